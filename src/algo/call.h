@@ -1,0 +1,85 @@
+/* One plain description of a collective call: bytes and addresses, with no datatypes or flags. */
+#ifndef TUTTI_ALGO_CALL_H
+#define TUTTI_ALGO_CALL_H
+
+#include "reduce/reduce.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* In the order of the bits of ucc_coll_type_t. */
+typedef enum {
+    COLL_ALLGATHER,
+    COLL_ALLGATHERV,
+    COLL_ALLREDUCE,
+    COLL_ALLTOALL,
+    COLL_ALLTOALLV,
+    COLL_BARRIER,
+    COLL_BCAST,
+    COLL_FANIN,
+    COLL_FANOUT,
+    COLL_GATHER,
+    COLL_GATHERV,
+    COLL_REDUCE,
+    COLL_REDUCE_SCATTER,
+    COLL_REDUCE_SCATTERV,
+    COLL_SCATTER,
+    COLL_SCATTERV,
+    COLL_COUNT
+} coll_t;
+
+typedef struct {
+    char *at;
+    size_t bytes;
+} span_t;
+
+/* One side of a call: a single block (base, block), or a block per rank. Those lie back to back
+ * from `base`, except in the v collectives, where `spans` places each one. */
+typedef struct {
+    char *base;
+    size_t block;
+    const span_t *spans;
+} layout_t;
+
+/*                     src                  dst
+ *   bcast             the buffer           the same buffer
+ *   allreduce         one block            one block
+ *   reduce            one block            one block, at the root
+ *   allgather(v)      one block            a block per rank
+ *   gather(v)         one block            a block per rank, at the root
+ *   scatter(v)        per rank, at root    one block
+ *   reduce_scatter(v) a block per rank     one block
+ *   alltoall(v)       a block per rank     a block per rank
+ *
+ * A side that this rank does not have has no base and no spans. Outside the v collectives
+ * src.block equals dst.block, on every rank. In place is plain aliasing: a source block has the
+ * very address of a destination block. Nothing else of `src` may be written. */
+typedef struct {
+    coll_t coll;
+    int rank;
+    int size;
+    int root; /* 0 where there is none */
+    layout_t src;
+    layout_t dst;
+    const reducer_t *reducer; /* NULL unless the call reduces */
+    int divisor;              /* for the reduction that completes each element */
+    bool in_place;            /* alltoall(v) only: src and dst are one layout, on every rank */
+} call_t;
+
+static inline span_t layout_single(const layout_t *layout)
+{
+    return (span_t){layout->base, layout->block};
+}
+
+static inline span_t layout_block(const layout_t *layout, int rank)
+{
+    if (layout->spans != NULL) {
+        return layout->spans[rank];
+    }
+    return (span_t){layout->base + (size_t)rank * layout->block, layout->block};
+}
+
+/* "allreduce", "reduce_scatterv" and so on. */
+const char *coll_name(coll_t coll);
+
+#endif

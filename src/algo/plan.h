@@ -1,0 +1,28 @@
+/* The choice of algorithm. It rests only on values that are equal on all ranks. */
+#ifndef TUTTI_ALGO_PLAN_H
+#define TUTTI_ALGO_PLAN_H
+
+#include "algo/sched.h"
+#include "algo/topology.h"
+
+typedef struct {
+    double latency;   /* seconds a message between hosts */
+    double byte_time; /* seconds a byte between hosts */
+    bool reproducible;
+} plan_params_t;
+
+/* Whether the best plan is the call itself, as one phase on channel 0. Such a call needs no
+ * schedule. This is on the short path. */
+bool plan_is_direct(const topology_t *topology, const call_t *call);
+
+/* Writes the schedule of any call, and returns the name of its algorithm. The schedule points into
+ * the call's buffers and spans, but not into `call` itself. */
+const char *plan_collective(sched_t *sched, const topology_t *topology,
+                            const plan_params_t *params, const call_t *call);
+
+/* A broadcast among the team ranks start + i * stride, with the call's rank, size and root
+ * counted in i. */
+const char *plan_active_set(sched_t *sched, int start, int stride, const plan_params_t *params,
+                            const call_t *call);
+
+#endif

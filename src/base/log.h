@@ -1,0 +1,33 @@
+/* The process-wide log. One call makes one line, written with one write(2). */
+#ifndef TUTTI_BASE_LOG_H
+#define TUTTI_BASE_LOG_H
+
+#include "base/compiler.h"
+
+#include <stdbool.h>
+
+typedef enum {
+    LOG_LEVEL_FATAL,
+    LOG_LEVEL_ERROR,
+    LOG_LEVEL_WARN,
+    LOG_LEVEL_INFO,
+    LOG_LEVEL_DEBUG,
+    LOG_LEVEL_TRACE
+} log_level_t;
+
+/* Whether UCC_LOG_LEVEL lets `level` through. The first call of either function opens the log. */
+bool log_enabled(log_level_t level);
+
+/* Writes a line whatever UCC_LOG_LEVEL says. Leaves errno as it was. */
+void log_write(log_level_t level, const char *format, ...) COLD PRINTF_LIKE(2, 3);
+
+#define log_at(level, ...) (log_enabled(level) ? log_write(level, __VA_ARGS__) : (void)0)
+#define log_error(...)     log_at(LOG_LEVEL_ERROR, __VA_ARGS__)
+#define log_warn(...)      log_at(LOG_LEVEL_WARN, __VA_ARGS__)
+#define log_info(...)      log_at(LOG_LEVEL_INFO, __VA_ARGS__)
+#define log_debug(...)     log_at(LOG_LEVEL_DEBUG, __VA_ARGS__)
+
+/* Logs the cause and has the value `status`: return log_fail(UCC_ERR_NO_MEMORY, "..."); */
+#define log_fail(status, ...) (log_error(__VA_ARGS__), (status))
+
+#endif

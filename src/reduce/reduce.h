@@ -1,0 +1,37 @@
+/* Reduction kernels. Every variant of a kernel, scalar or vector, gives the same bits. */
+#ifndef TUTTI_REDUCE_REDUCE_H
+#define TUTTI_REDUCE_REDUCE_H
+
+#include <ucc/api/ucc.h>
+
+#include <stdbool.h>
+#include <stddef.h>
+
+typedef struct reducer reducer_t;
+
+/* result = ((inputs[0] op inputs[1]) op inputs[2]) ..., element by element, over `bytes` bytes of
+ * each input. AVG sums, and then divides by `divisor`; other ops ignore it. n_inputs is at least 1.
+ * `result` may be exactly one of the inputs. Nothing needs to be aligned. Only a user's callback
+ * can fail. */
+typedef ucc_status_t (*reduce_kernel_t)(const reducer_t *reducer, void *result,
+                                        const void *const *inputs, int n_inputs, size_t bytes,
+                                        int divisor);
+
+struct reducer {
+    reduce_kernel_t kernel;
+    size_t element;   /* bytes; a (value, index) pair for MAXLOC and MINLOC */
+    bool averages;    /* the divisor matters */
+    bool order_shows; /* the order of operands can change the result's bits */
+    bool narrow;      /* one call accumulates in a wider type, so each further call rounds again */
+};
+
+/* Filled by reduce_init(). An entry without a kernel is an op that does not fit the type. */
+extern reducer_t reduce_table[UCC_DT_PREDEFINED_LAST][UCC_OP_LAST];
+
+/* Chooses the kernels for this CPU. Any thread may call it, any number of times. */
+void reduce_init(void);
+
+/* "avx512", "avx2" or "portable". */
+const char *reduce_isa_name(void);
+
+#endif
