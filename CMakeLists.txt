@@ -26,3 +26,8 @@ find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 
 add_subdirectory(src)
+
+if(TUTTI_TESTS)
+    enable_testing()
+    add_subdirectory(tests)
+endif()

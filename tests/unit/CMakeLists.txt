@@ -1,0 +1,18 @@
+pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+
+# tutti_unit_test(NAME layer...) builds test_NAME.c with those layers of the library, and runs it
+# as unit.NAME. Arguments after the layers' names may be other libraries.
+function(tutti_unit_test name)
+    add_executable(test_${name} test_${name}.c)
+    foreach(library ${ARGN})
+        if(TARGET tutti_${library})
+            set(library tutti_${library})
+        endif()
+        target_link_libraries(test_${name} PRIVATE ${library})
+    endforeach()
+    target_link_libraries(test_${name} PRIVATE PkgConfig::CMOCKA Threads::Threads m)
+    set_target_properties(test_${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY .)
+    add_test(NAME unit.${name} COMMAND test_${name})
+    set_tests_properties(unit.${name} PROPERTIES TIMEOUT 120 LABELS unit SKIP_RETURN_CODE 77)
+endfunction()
+
