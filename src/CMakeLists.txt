@@ -1,4 +1,5 @@
 pkg_check_modules(HWLOC REQUIRED IMPORTED_TARGET hwloc)
+pkg_check_modules(INIH REQUIRED IMPORTED_TARGET inih)
 
 # One object library a layer, so that a unit test links only what it tests.
 set(layers base reduce algo shm exec core api comm)
@@ -10,10 +11,10 @@ foreach(layer ${layers})
         list(APPEND objects tutti_${layer})
     endif()
 endforeach()
+target_link_libraries(tutti_base PUBLIC PkgConfig::INIH Threads::Threads ${CMAKE_DL_LIBS} m)
 
-if(objects)
-    add_library(ucc SHARED)
-    target_link_libraries(ucc PRIVATE ${objects} PkgConfig::HWLOC Threads::Threads ${CMAKE_DL_LIBS})
-    target_link_options(ucc PRIVATE -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/libucc.map)
-    set_target_properties(ucc PROPERTIES VERSION 1.0.0 SOVERSION 1)
-endif()
+add_library(ucc SHARED)
+target_link_libraries(ucc PRIVATE ${objects} PkgConfig::HWLOC)
+target_link_options(ucc PRIVATE -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/libucc.map)
+set_target_properties(ucc PROPERTIES VERSION 1.0.0 SOVERSION 1
+                      LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/libucc.map)

@@ -21,6 +21,14 @@ bool log_enabled(log_level_t level);
 /* Writes a line whatever UCC_LOG_LEVEL says. Leaves errno as it was. */
 void log_write(log_level_t level, const char *format, ...) COLD PRINTF_LIKE(2, 3);
 
+/* Replaces what the environment said. `destination` is as for UCC_LOG_FILE. */
+void log_configure(log_level_t level, const char *destination);
+
+const char *log_level_name(log_level_t level);
+
+/* Also knows the reference's other names, and gives the nearest level. */
+bool log_level_parse(const char *name, log_level_t *level);
+
 #define log_at(level, ...) (log_enabled(level) ? log_write(level, __VA_ARGS__) : (void)0)
 #define log_error(...)     log_at(LOG_LEVEL_ERROR, __VA_ARGS__)
 #define log_warn(...)      log_at(LOG_LEVEL_WARN, __VA_ARGS__)

@@ -10,4 +10,7 @@
  * the module's libraries install. On failure returns NULL, with the reason in `why`. */
 const void *module_open(const char *name, char *why, size_t why_size);
 
+/* The directory that really holds libucc.so.1, links followed. Empty if it is unknown. */
+const char *module_library_directory(void);
+
 #endif

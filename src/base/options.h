@@ -1,4 +1,4 @@
-/* Options. One table (options.c) gives their names, defaults, parsers and documentation. */
+/* Options. One table (option_table.c) gives their names, defaults, parsers and documentation. */
 #ifndef TUTTI_BASE_OPTIONS_H
 #define TUTTI_BASE_OPTIONS_H
 
@@ -6,10 +6,14 @@
 
 #include <ucc/api/ucc.h>
 
+#include <limits.h>
 #include <stdbool.h>
 #include <stdio.h>
 
-enum { OPTION_TEXT_MAX = 256 };
+enum { OPTION_TEXT_MAX = 256, OPTION_PREFIX_MAX = 64 };
+
+/* What "auto" gives in a hint. */
+#define OPTION_AUTO UINT_MAX
 
 /* Bits of options_t.tls. */
 enum { TLS_SHM = 1, TLS_UCP = 2 };
@@ -34,6 +38,32 @@ typedef struct {
     char net_devices[OPTION_TEXT_MAX];
     double net_latency;
     size_t net_bandwidth; /* bytes a second */
+    char cls[OPTION_TEXT_MAX];
+    unsigned estimated_num_eps;
+    unsigned estimated_num_ppn;
+    unsigned node_local_id;
+    log_level_t log_level;
+    char log_file[OPTION_TEXT_MAX];
+    char config_file[OPTION_TEXT_MAX];
+
+    char prefix[OPTION_PREFIX_MAX]; /* such as "OMPI_", or empty */
+    uint64_t from_environment;      /* a bit for each row of the table that no file may change */
 } options_t;
+
+/* The defaults, changed by a file, changed by the environment. `prefix` may be NULL. With a NULL
+ * `path`, the option CONFIG_FILE chooses the file. These three log the cause of a failure. */
+ucc_status_t options_read(options_t *options, const char *prefix, const char *path);
+
+/* Changes the options that the file sets and the environment did not. */
+ucc_status_t options_read_file(options_t *options, const char *path);
+
+/* Sets one option, whatever set it before. A failure changes nothing. */
+ucc_status_t options_modify(options_t *options, const char *name, const char *value);
+
+void options_set_defaults(options_t *options);
+
+/* What it writes can be read back as a file. */
+void options_print(const options_t *options, FILE *stream, const char *title,
+                   ucc_config_print_flags_t flags);
 
 #endif

@@ -15,7 +15,7 @@ typedef struct {
 /* A block aligned to a cache line, or NULL. */
 void *pool_get(pool_t *pool, size_t bytes);
 
-/* Takes back a block, or NULL. Past a cap on spare bytes it goes to the system. */
+/* Takes back a block, or NULL. Past 64 MiB of spares, the largest go to the system. */
 void pool_put(pool_t *pool, void *block);
 
 void pool_cleanup(pool_t *pool);

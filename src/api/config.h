@@ -1,0 +1,17 @@
+/* Options on their way to a library or a context. A config points to nothing of ours, so it may be
+ * released before or after what was made from it. */
+#ifndef TUTTI_API_CONFIG_H
+#define TUTTI_API_CONFIG_H
+
+#include "base/options.h"
+
+struct ucc_lib_config {
+    options_t options;
+};
+
+struct ucc_context_config {
+    options_t options;
+    struct ucp_context *ucp_context; /* the application's, or NULL */
+};
+
+#endif

@@ -1,0 +1,148 @@
+/* The library's life cycle and attributes, versions, and the text of statuses. */
+#include "core/lib.h"
+
+#include "api/config.h"
+#include "base/module.h"
+#include "reduce/reduce.h"
+
+#include <stdlib.h>
+
+void ucc_get_version(unsigned *major_version, unsigned *minor_version, unsigned *release_number)
+{
+    if (major_version != NULL) {
+        *major_version = UCC_API_MAJOR;
+    }
+    if (minor_version != NULL) {
+        *minor_version = UCC_API_MINOR;
+    }
+    if (release_number != NULL) {
+        *release_number = 0;
+    }
+}
+
+const char *ucc_get_version_string(void)
+{
+    return UCC_VERSION_STRING;
+}
+
+const char *ucc_status_string(ucc_status_t status)
+{
+    switch (status) {
+    case UCC_OPERATION_INITIALIZED:
+        return "Not posted yet";
+    case UCC_INPROGRESS:
+        return "In progress";
+    case UCC_OK:
+        return "Success";
+    case UCC_ERR_NOT_SUPPORTED:
+        return "Not supported";
+    case UCC_ERR_NOT_IMPLEMENTED:
+        return "Not implemented";
+    case UCC_ERR_INVALID_PARAM:
+        return "Invalid parameter";
+    case UCC_ERR_NO_MEMORY:
+        return "Out of memory";
+    case UCC_ERR_NO_RESOURCE:
+        return "Out of resources";
+    case UCC_ERR_NO_MESSAGE:
+        return "Unspecified error";
+    case UCC_ERR_NOT_FOUND:
+        return "Not found";
+    case UCC_ERR_TIMED_OUT:
+        return "Timed out";
+    case UCC_ERR_IO_ERROR:
+        return "Communication failed";
+    case UCC_ERR_LAST:
+        break;
+    }
+    return "Unknown status";
+}
+
+static ucc_status_t lib_take_params(ucc_lib_h lib, const ucc_lib_params_t *params)
+{
+    lib->thread_mode =
+        (params->mask & UCC_LIB_PARAM_FIELD_THREAD_MODE) ? params->thread_mode : UCC_THREAD_SINGLE;
+    lib->sync_type = (params->mask & UCC_LIB_PARAM_FIELD_SYNC_TYPE) ? params->sync_type
+                                                                    : UCC_NO_SYNC_COLLECTIVES;
+
+    if ((unsigned)lib->thread_mode > UCC_THREAD_MULTIPLE) {
+        return log_fail(UCC_ERR_INVALID_PARAM, "ucc_init: %d is not a thread mode",
+                        (int)lib->thread_mode);
+    }
+    if ((unsigned)lib->sync_type > UCC_SYNC_COLLECTIVES) {
+        return log_fail(UCC_ERR_INVALID_PARAM, "ucc_init: %d is not a sync type",
+                        (int)lib->sync_type);
+    }
+    return UCC_OK;
+}
+
+ucc_status_t ucc_init_version(unsigned api_major_version, unsigned api_minor_version,
+                              const ucc_lib_params_t *params, ucc_lib_config_h config,
+                              ucc_lib_h *lib)
+{
+    if ((params == NULL) || (lib == NULL)) {
+        return log_fail(UCC_ERR_INVALID_PARAM, "ucc_init: params or lib is NULL");
+    }
+    ucc_lib_h made = calloc(1, sizeof(*made));
+
+    if (made == NULL) {
+        return log_fail(UCC_ERR_NO_MEMORY, "ucc_init: out of memory");
+    }
+    ucc_status_t status = lib_take_params(made, params);
+
+    if (config != NULL) {
+        made->options = config->options;
+    } else if (status == UCC_OK) {
+        status = options_read(&made->options, NULL, NULL);
+    }
+    if (status != UCC_OK) {
+        free(made);
+        return status;
+    }
+
+    log_configure(made->options.log_level, made->options.log_file);
+    reduce_init();
+    if ((api_major_version != UCC_API_MAJOR) || (api_minor_version > UCC_API_MINOR)) {
+        log_warn("the caller was built for UCC %u.%u, and this library implements %s",
+                 api_major_version, api_minor_version, UCC_VERSION_STRING);
+    }
+    log_info("Tutti %s (UCC API %s) in %s, with %s reductions", TUTTI_VERSION, UCC_VERSION_STRING,
+             module_library_directory(), reduce_isa_name());
+    *lib = made;
+    return UCC_OK;
+}
+
+ucc_status_t ucc_lib_get_attr(ucc_lib_h lib, ucc_lib_attr_t *attr)
+{
+    if ((lib == NULL) || (attr == NULL)) {
+        return log_fail(UCC_ERR_INVALID_PARAM, "%s: lib or attr is NULL", __func__);
+    }
+    if (attr->mask & UCC_LIB_ATTR_FIELD_THREAD_MODE) {
+        attr->thread_mode = lib->thread_mode;
+    }
+    if (attr->mask & UCC_LIB_ATTR_FIELD_COLL_TYPES) {
+        attr->coll_types = (2 * (uint64_t)UCC_COLL_TYPE_SCATTERV) - 1;
+    }
+    if (attr->mask & UCC_LIB_ATTR_FIELD_REDUCTION_TYPES) {
+        attr->reduction_types = UCC_MASK(UCC_OP_LAST);
+    }
+    if (attr->mask & UCC_LIB_ATTR_FIELD_SYNC_TYPE) {
+        attr->sync_type = lib->sync_type;
+    }
+    return UCC_OK;
+}
+
+ucc_status_t ucc_finalize(ucc_lib_h lib)
+{
+    if (lib == NULL) {
+        return log_fail(UCC_ERR_INVALID_PARAM, "%s: lib is NULL", __func__);
+    }
+    int n_contexts = atomic_load(&lib->n_contexts);
+
+    if (n_contexts > 0) {
+        return log_fail(UCC_ERR_INVALID_PARAM, "%s: %d of the library's contexts are not destroyed",
+                        __func__, n_contexts);
+    }
+    free(lib);
+    return UCC_OK;
+}

@@ -1,0 +1,190 @@
+#include "base/log.h"
+
+#include "base/text.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <pthread.h>
+#include <stdarg.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <time.h>
+#include <unistd.h>
+
+/* Up to this length, lines of processes that share a pipe do not mix. Longer ones are cut. */
+enum { LINE_BYTES = PIPE_BUF };
+
+static const char *const LEVEL_NAMES[] = {"FATAL", "ERROR", "WARN", "INFO", "DEBUG", "TRACE", NULL};
+
+static struct {
+    pthread_once_t opened;
+    atomic_int level;
+    char host[HOST_NAME_MAX + 1];
+    pthread_mutex_t lock; /* keeps fd open while a line is written */
+    int fd;
+    bool owns_fd;
+} sink = {.opened = PTHREAD_ONCE_INIT, .lock = PTHREAD_MUTEX_INITIALIZER, .fd = STDERR_FILENO};
+
+const char *log_level_name(log_level_t level)
+{
+    return LEVEL_NAMES[level];
+}
+
+bool log_level_parse(const char *name, log_level_t *level)
+{
+    static const char *const like_warn[]  = {"warning", "diag", NULL};
+    static const char *const like_trace[] = {"req", "data", "async", "func", "poll", NULL};
+    int index                             = text_find(LEVEL_NAMES, name);
+
+    if (index >= 0) {
+        *level = (log_level_t)index;
+    } else if (text_find(like_warn, name) >= 0) {
+        *level = LOG_LEVEL_WARN;
+    } else if (text_find(like_trace, name) >= 0) {
+        *level = LOG_LEVEL_TRACE;
+    } else {
+        return false;
+    }
+    return true;
+}
+
+static void log_emit(log_level_t level, const char *message)
+{
+    char line[LINE_BYTES];
+    struct timespec now;
+
+    clock_gettime(CLOCK_REALTIME, &now);
+    int wanted =
+        snprintf(line, sizeof(line), "[%lld.%06ld] [%s:%d] TUTTI %-5s %s", (long long)now.tv_sec,
+                 now.tv_nsec / 1000, sink.host, (int)getpid(), LEVEL_NAMES[level], message);
+    size_t length = min_size((size_t)wanted, sizeof(line) - 1);
+
+    /* Messages quote what users typed, which must not break the line or steer a terminal. */
+    for (size_t i = 0; i < length; i++) {
+        if (((unsigned char)line[i] < ' ') || (line[i] == '\x7f')) {
+            line[i] = ' ';
+        }
+    }
+    line[length++] = '\n';
+
+    pthread_mutex_lock(&sink.lock);
+    while ((write(sink.fd, line, length) < 0) && (errno == EINTR)) {
+    }
+    pthread_mutex_unlock(&sink.lock);
+}
+
+/* Opens the file that `pattern` names once %p and %h are replaced. Returns -1 and errno if not. */
+static int log_open_file(const char *pattern)
+{
+    char path[PATH_MAX];
+    size_t length = 0;
+
+    for (const char *next = pattern; *next != '\0'; next++) {
+        size_t room = sizeof(path) - length;
+
+        if (strncmp(next, "%p", 2) == 0) {
+            length += (size_t)snprintf(path + length, room, "%d", (int)getpid());
+            next++;
+        } else if (strncmp(next, "%h", 2) == 0) {
+            length += (size_t)snprintf(path + length, room, "%s", sink.host);
+            next++;
+        } else {
+            path[length++] = *next;
+        }
+        if (length >= sizeof(path)) {
+            errno = ENAMETOOLONG;
+            return -1;
+        }
+    }
+    path[length] = '\0';
+    return open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
+}
+
+static void log_redirect(const char *destination)
+{
+    static char current[PATH_MAX]; /* asking for it again neither reopens nor warns twice */
+    int error = 0;
+
+    pthread_mutex_lock(&sink.lock);
+    if (strcmp(destination, current) != 0) {
+        snprintf(current, sizeof(current), "%s", destination);
+        if (sink.owns_fd) {
+            close(sink.fd);
+        }
+        sink.fd      = STDERR_FILENO;
+        sink.owns_fd = false;
+        if (strcasecmp(destination, "stdout") == 0) {
+            sink.fd = STDOUT_FILENO;
+        } else if ((destination[0] != '\0') && (strcasecmp(destination, "stderr") != 0)) {
+            int fd = log_open_file(destination);
+
+            if (fd >= 0) {
+                sink.fd      = fd;
+                sink.owns_fd = true;
+            } else {
+                error = errno;
+            }
+        }
+    }
+    pthread_mutex_unlock(&sink.lock);
+
+    if (error != 0) {
+        char message[LINE_BYTES / 2];
+
+        snprintf(message, sizeof(message), "UCC_LOG_FILE=%.1024s: %s; logging to stderr",
+                 destination, strerror(error));
+        log_emit(LOG_LEVEL_WARN, message);
+    }
+}
+
+/* The log must work before any options are read, so it looks at its two variables itself. It is
+ * reading the options that reports a malformed one. */
+static void log_open(void)
+{
+    const char *level_name  = getenv("UCC_LOG_LEVEL");
+    const char *destination = getenv("UCC_LOG_FILE");
+    log_level_t level       = LOG_LEVEL_WARN;
+    char value[PATH_MAX];
+    int saved_errno = errno;
+
+    gethostname(sink.host, sizeof(sink.host) - 1);
+    if ((level_name != NULL) && text_copy_trimmed(value, sizeof(value), level_name)) {
+        log_level_parse(value, &level);
+    }
+    atomic_store(&sink.level, level);
+    if ((destination != NULL) && text_copy_trimmed(value, sizeof(value), destination)) {
+        log_redirect(value);
+    }
+    errno = saved_errno;
+}
+
+void log_configure(log_level_t level, const char *destination)
+{
+    pthread_once(&sink.opened, log_open);
+    atomic_store(&sink.level, level);
+    log_redirect(destination);
+}
+
+bool log_enabled(log_level_t level)
+{
+    pthread_once(&sink.opened, log_open);
+    return (int)level <= atomic_load_explicit(&sink.level, memory_order_relaxed);
+}
+
+void log_write(log_level_t level, const char *format, ...)
+{
+    char message[LINE_BYTES];
+    int saved_errno = errno;
+    va_list arguments;
+
+    pthread_once(&sink.opened, log_open);
+    va_start(arguments, format);
+    vsnprintf(message, sizeof(message), format, arguments);
+    va_end(arguments);
+    log_emit(level, message);
+    errno = saved_errno;
+}

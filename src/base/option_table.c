@@ -1,0 +1,110 @@
+/* To add an option, give it a field in options_t and a row here, and run `make docs`. */
+#include "base/option_table.h"
+
+#include <assert.h>
+#include <fnmatch.h>
+
+#define FIELD(kind, member) .type = &option_##kind, .offset = offsetof(options_t, member)
+
+const option_t option_table[] = {
+    {"TLS", FIELD(tls, tls), .initial = "all", .alias = "CL_BASIC_TLS",
+     .doc =
+         "The transports that may be used: shm (shared memory) within a host, ucp (UCX) between "
+         "hosts. Without shm, UCX carries everything. The reference's cuda, nccl, rccl, mlx5 and "
+         "sharp are accepted and add nothing."},
+    {"REPRODUCIBLE", FIELD(bool, reproducible), .initial = "n",
+     .doc = "Reduce in a fixed order, so that equal inputs give equal bits from run to run."},
+    {"CHECK_CALLS", FIELD(bool, check_calls), .initial = "n",
+     .doc = "Every collective first checks that all ranks make the same call. For debugging."},
+    {"STALL_TIME", FIELD(time, stall_time), .initial = "60s", .min = "1ms", .max = "inf",
+     .doc = "A collective that has waited this long is reported in the log."},
+    {"YIELD", FIELD(switch, yield), .initial = "auto",
+     .doc = "Yield the CPU when progress finds nothing to do. auto does so if a host's ranks "
+            "outnumber its CPUs."},
+    {"HOST_ID", FIELD(text, host_id), .initial = "",
+     .doc = "Ranks with different values are treated as being on different hosts."},
+
+    {"SHM_SIZE", FIELD(size, shm_size), .initial = "128M", .min = "1M", .max = "4095M",
+     .doc = "Address space for shared memory, for each rank and context. Only the pages in use "
+            "cost memory."},
+    {"SHM_LANES", FIELD(count, shm_lanes), .initial = "16", .min = "0", .max = "4095",
+     .doc = "The most bulk buffers, of 1 MiB each, that a context takes from its shared memory."},
+    {"SHM_GROUP_SIZE", FIELD(count, shm_group_size), .initial = "16", .min = "2", .max = "16",
+     .doc = "When a team has more ranks than this on a host, they are grouped by cache and NUMA "
+            "node."},
+    {"SHM_STREAMING", FIELD(switch, shm_streaming), .initial = "auto",
+     .doc = "Write bulk data with non-temporal stores, which are faster between cores that share "
+            "no cache and slower between those that do."},
+
+    {"UCX_PEER_ERRORS", FIELD(bool, ucx_peer_errors), .initial = "y",
+     .doc = "Have UCX report a dead peer. This rules out the UCX transports that cannot."},
+    {"UCX_KEEPALIVE", FIELD(time, ucx_keepalive), .initial = "10s", .min = "1ms", .max = "inf",
+     .doc = "How often UCX checks that a silent peer is alive."},
+    {"NET_DEVICES", FIELD(text, net_devices), .initial = "all",
+     .doc = "The network devices that UCX may use, such as eth0 or mlx5_0:1, as a comma list."},
+    {"NET_LATENCY", FIELD(time, net_latency), .initial = "10us", .min = "0", .max = "10s",
+     .doc =
+         "The time that a short message takes between hosts. It guides the choice of algorithm."},
+    {"NET_BANDWIDTH", FIELD(size, net_bandwidth), .initial = "3G", .min = "1K", .max = "1024T",
+     .doc = "Bytes a second between hosts. It guides the choice of algorithm."},
+
+    {"LOG_LEVEL", FIELD(level, log_level), .initial = "warn",
+     .doc = "How much is logged. A process has one log, which follows the latest ucc_init."},
+    {"LOG_FILE", FIELD(text, log_file), .initial = "stderr",
+     .doc = "Where the log goes: stderr, stdout, or a file to append to, in whose name %p stands "
+            "for the process id and %h for the host."},
+    {"COLL_TRACE", FIELD(level, coll_trace), .initial = "warn",
+     .doc = "From info up, collectives are logged as they are called, whatever LOG_LEVEL says."},
+    {"CONFIG_FILE", FIELD(text, config_file), .initial = "auto",
+     .doc = "A file of options, or empty for none. auto is ucc.conf in the home directory, or else "
+            "in the installation's share directory."},
+
+    {"CLS", FIELD(text, cls), .initial = "basic",
+     .doc = "The reference's choice of collective layers. It has no effect."},
+    {"ESTIMATED_NUM_EPS", FIELD(hint, estimated_num_eps), .initial = "0",
+     .doc = "A client's estimate of the number of ranks. It has no effect."},
+    {"ESTIMATED_NUM_PPN", FIELD(hint, estimated_num_ppn), .initial = "0",
+     .doc = "A client's estimate of the number of ranks on a host. It has no effect."},
+    {"NODE_LOCAL_ID", FIELD(hint, node_local_id), .initial = "auto",
+     .doc = "A client's number for this rank within its host. It has no effect."},
+};
+
+const size_t option_table_length = ARRAY_LENGTH(option_table);
+
+static_assert(ARRAY_LENGTH(option_table) <= OPTION_TABLE_MAX, "widen options_t.from_environment");
+
+bool option_is_inert(const char *name)
+{
+    /* clang-format off */
+    static const char *const patterns[] = {
+        /* Anything within a component. */
+        "CL_*", "TL_*", "MC_*", "EC_*",
+        /* Settings of the process and of a context. */
+        "PROFILE_*", "LOG_FILE_SIZE", "LOG_FILE_ROTATE", "LOG_BUFFER", "LOG_DATA_SIZE",
+        "LOG_PRINT_ENABLE", "LOG_LEVEL_TRIGGER", "CHECK_ASYMMETRIC_DT", "MODULES",
+        "TEAM_IDS_POOL_SIZE", "INTERNAL_OOB", "THROTTLE_PROGRESS", "LOCK_FREE_PROGRESS_Q",
+        /* Settings of components, named without the component. */
+        "TUNE", "USE_TUNING", "MIN_TEAM_SIZE", "*_SBGP_TLS", "KN_RADIX", "ALLGATHER*_*",
+        "ALLREDUCE_*", "ALLTOALL*_*", "BARRIER_*", "BCAST_*", "FANIN_*", "FANOUT_*", "GATHER*_*",
+        "REDUCE_*", "SCATTER*_*", "USE_TOPO", "RANKS_REORDERING", "PRECONNECT", "NPOLLS",
+        "OOB_NPOLLS", "PRE_REG_MEM", "SERVICE_*", "LOCAL_COPY_TYPE", "MEMTYPE_COPY_ENABLE",
+        "EXPORTED_MEMORY_HANDLE",
+    };
+    /* clang-format on */
+
+    for (size_t i = 0; i < ARRAY_LENGTH(patterns); i++) {
+        if (fnmatch(patterns[i], name, FNM_CASEFOLD) == 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+void option_describe(const option_t *option, char *text, size_t size)
+{
+    if (option->min == NULL) {
+        snprintf(text, size, "%s", option->type->syntax);
+    } else {
+        snprintf(text, size, "%s, from %s to %s", option->type->syntax, option->min, option->max);
+    }
+}

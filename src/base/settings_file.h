@@ -1,0 +1,20 @@
+/* Reads NAME=value lines from an INI file, however an editor saved it. */
+#ifndef TUTTI_BASE_SETTINGS_FILE_H
+#define TUTTI_BASE_SETTINGS_FILE_H
+
+#include <ucc/api/ucc_status.h>
+
+typedef struct {
+    const char *where;   /* begins a message about it: "FILE:LINE: " */
+    const char *section; /* empty before the first header */
+    const char *name;
+    const char *value;
+} setting_t;
+
+typedef ucc_status_t (*setting_handler_t)(void *state, const setting_t *setting);
+
+/* Hands each setting to `handler`, and stops at the first that it refuses. Logs the cause of any
+ * other failure. A missing file gives UCC_ERR_NOT_FOUND. */
+ucc_status_t settings_file_read(const char *path, setting_handler_t handler, void *state);
+
+#endif
