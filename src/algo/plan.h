@@ -2,6 +2,8 @@
 #ifndef TUTTI_ALGO_PLAN_H
 #define TUTTI_ALGO_PLAN_H
 
+#include "algo/algorithm.h"
+#include "algo/phases.h"
 #include "algo/sched.h"
 #include "algo/topology.h"
 
@@ -9,16 +11,22 @@ typedef struct {
     double latency;   /* seconds a message between hosts */
     double byte_time; /* seconds a byte between hosts */
     bool reproducible;
+    /* Where not NULL, an entry of algorithms_of() that replaces the cost model's choice, in every
+     * call that it can serve. */
+    const algorithm_t *forced[COLL_COUNT];
 } plan_params_t;
 
 /* Whether the best plan is the call itself, as one phase on channel 0. Such a call needs no
  * schedule. This is on the short path. */
-bool plan_is_direct(const topology_t *topology, const call_t *call);
+static inline bool plan_is_direct(const topology_t *topology, const call_t *call)
+{
+    return (call->src.block < topology->direct_below[call->coll]) && phases_can_carry(call);
+}
 
 /* Writes the schedule of any call, and returns the name of its algorithm. The schedule points into
  * the call's buffers and spans, but not into `call` itself. */
-const char *plan_collective(sched_t *sched, const topology_t *topology,
-                            const plan_params_t *params, const call_t *call);
+const char *plan_collective(sched_t *sched, const topology_t *topology, const plan_params_t *params,
+                            const call_t *call);
 
 /* A broadcast among the team ranks start + i * stride, with the call's rank, size and root
  * counted in i. */

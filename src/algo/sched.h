@@ -47,6 +47,14 @@ typedef struct {
     call_t call;
 } phase_t;
 
+/* The group that an algorithm runs on. Its rank i is the team's members[i], or, without members,
+ * start + i * stride. */
+typedef struct {
+    const int *members;
+    int start;
+    int stride;
+} peers_t;
+
 typedef struct {
     step_t *steps;
     size_t n_steps;
@@ -56,6 +64,17 @@ typedef struct {
     const reducer_t *reducer;
     bool out_of_memory; /* the lists are incomplete and must not run */
     pool_t *pool;
+
+    /* The rest belongs to the builder. */
+    size_t step_room;
+    size_t phase_room;
+    size_t transfers; /* since the last wait */
+    size_t released;  /* phases */
+    peers_t peers;
+    int arena;               /* where new scratch comes from */
+    struct scratch *scratch; /* every scratch buffer, in use or not */
+    struct page *pages;      /* of notes, the newest first */
+    size_t page_left;        /* bytes */
 } sched_t;
 
 /* All of a schedule's memory, scratch included, comes from `pool`. */

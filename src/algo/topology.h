@@ -3,6 +3,8 @@
 #ifndef TUTTI_ALGO_TOPOLOGY_H
 #define TUTTI_ALGO_TOPOLOGY_H
 
+#include "algo/call.h"
+
 #include <ucc/api/ucc.h>
 
 #include <stdbool.h>
@@ -21,7 +23,28 @@ typedef struct {
     int *members; /* ranks of the team, ascending */
 } group_t;
 
-enum { TOPOLOGY_CHANNELS = 5 };
+enum { TOPOLOGY_CHANNELS = 5, TOPOLOGY_LEVELS = TOPOLOGY_CHANNELS - 1 };
+
+typedef struct {
+    int row;
+    int column;
+} seat_t;
+
+/* A level seats a group in rows, each of which shares a channel. The first level's group is the
+ * team. Each full column is a group of the next level, in which a member's rank is its row.
+ *
+ *            column 0  1  2
+ *     row 0         0  1  2  3      width 3: rank 3 goes no further
+ *     row 1         4  5  6
+ */
+typedef struct {
+    int n_rows;
+    int width;      /* of the shortest row */
+    int channel;    /* of this rank's row, unless it sits alone */
+    seat_t *seats;  /* by rank in the group */
+    int *order;     /* the group's ranks, row after row */
+    int *row_start; /* n_rows + 1 indices into `order` */
+} level_t;
 
 typedef struct {
     int rank;
@@ -30,7 +53,20 @@ typedef struct {
      * channel 0 can have more than `group_size` members, and a team of up to `group_size` ranks
      * has no other. When the whole team is on one site, channel 0 is the whole team. */
     group_t channels[TOPOLOGY_CHANNELS];
+    /* A call whose src.block is below this is best run as it is, on channel 0. */
+    size_t direct_below[COLL_COUNT];
+    bool one_site; /* channel 0 is the whole team; false for a team of one, which has no channel */
+    int n_levels;  /* those that this rank reaches, finest first */
+    level_t levels[TOPOLOGY_LEVELS];
+    int *column; /* team ranks of the group that talks by messages, if this rank is in one */
 } topology_t;
+
+/* Whether a collective goes level by level. In the others, no two ranks want the same data. */
+static inline bool topology_composes(coll_t coll)
+{
+    return (coll != COLL_ALLTOALL) && (coll != COLL_ALLTOALLV) && (coll != COLL_GATHER) &&
+           (coll != COLL_GATHERV) && (coll != COLL_SCATTER) && (coll != COLL_SCATTERV);
+}
 
 /* `places` has an entry per rank. NULL gives a topology with no channels, and allocates nothing. */
 ucc_status_t topology_init(topology_t *topology, const place_t *places, int rank, int size,

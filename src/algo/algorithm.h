@@ -1,0 +1,36 @@
+/* The table of algorithms that run on messages, and what each one costs. */
+#ifndef TUTTI_ALGO_ALGORITHM_H
+#define TUTTI_ALGO_ALGORITHM_H
+
+#include "algo/sched.h"
+
+/* Upper bounds, for the busiest rank. The simulator holds each algorithm to them. */
+typedef struct {
+    size_t rounds;   /* the longest chain of messages, each sent after the last arrived */
+    size_t messages; /* sent or received, whichever is more */
+    size_t bytes;    /* likewise */
+    size_t touched;  /* bytes copied or reduced; an estimate */
+    size_t scratch;  /* bytes of scratch that no segmenting bounds */
+    bool ordered;    /* one step reduces each element, from all inputs in rank order */
+} cost_t;
+
+typedef struct {
+    const char *name;
+    /* For a group of at least two. The last round is left open. */
+    void (*generate)(sched_t *sched, const call_t *call, int radix);
+    /* Of one segment, given algorithm_bytes(). */
+    cost_t (*cost)(int size, size_t bytes, int radix);
+    int radix;    /* of a tree or an exchange */
+    int min_size; /* in smaller groups it has nothing to offer */
+    /* If not NULL, the most bytes that `generate` takes; longer vectors run in segments. */
+    size_t (*segment)(int size);
+} algorithm_t;
+
+/* A list that ends with a NULL name. Of two that cost the same, the earlier is chosen. */
+const algorithm_t *algorithms_of(coll_t coll);
+
+/* The measure of a call that is equal on all ranks: the sum of all blocks for allgather(v) and
+ * reduce_scatter(v), 0 for the other v collectives, and otherwise one block. */
+size_t algorithm_bytes(const call_t *call);
+
+#endif

@@ -1,0 +1,106 @@
+#include "algo/messages.h"
+
+#include "algo/cut.h"
+
+#include <math.h>
+
+/* Seconds to copy or reduce a byte that is in cache. */
+#define TOUCH_TIME 5e-11
+
+/* An algorithm may hold this much in scratch, or this much for each rank if that is more. */
+#define SCRATCH_BYTES          (16 * MIB)
+#define SCRATCH_BYTES_PER_RANK (16 * KIB)
+
+/* 16-bit floats are rounded only once where the direct exchange is affordable: in groups up to this
+ * size, or when each of its messages has this many bytes. */
+enum { ROUND_ONCE_RANKS = 64, ROUND_ONCE_BYTES_PER_RANK = 4096 };
+
+static bool needs_order(const plan_params_t *params, const call_t *call, size_t bytes)
+{
+    if ((call->reducer != NULL) && call->reducer->narrow &&
+        ((call->size <= ROUND_ONCE_RANKS) ||
+         (bytes >= (size_t)call->size * ROUND_ONCE_BYTES_PER_RANK))) {
+        return true;
+    }
+    return plan_is_reproducible(params, call);
+}
+
+/* The bytes of one run of the algorithm. No segment is shorter than 4 KiB. */
+static size_t segment_bytes(const algorithm_t *algorithm, const call_t *call, size_t bytes)
+{
+    if ((bytes <= 4 * KIB) || (algorithm->segment == NULL)) {
+        return bytes;
+    }
+    return min_size(bytes, call_whole_elements(call, algorithm->segment(call->size)));
+}
+
+/* Half of a message's latency is taken to be the work of its two ends, which the messages of a
+ * round cannot share, and half its flight, which they can. */
+static double seconds(const algorithm_t *algorithm, const plan_params_t *params, const call_t *call,
+                      size_t bytes, bool ordered)
+{
+    size_t segment = segment_bytes(algorithm, call, bytes);
+    cost_t cost    = algorithm->cost(call->size, segment, algorithm->radix);
+
+    if ((ordered && !cost.ordered) ||
+        (cost.scratch > max_size(SCRATCH_BYTES, (size_t)call->size * SCRATCH_BYTES_PER_RANK))) {
+        return INFINITY;
+    }
+    double each = (double)(cost.rounds + cost.messages) / 2 * params->latency +
+                  (double)cost.bytes * params->byte_time + (double)cost.touched * TOUCH_TIME;
+
+    return (segment < bytes) ? (each * (double)bytes / (double)segment) : each;
+}
+
+static bool fits(const algorithm_t *algorithm, const call_t *call)
+{
+    return (algorithm != NULL) && (algorithm->name != NULL) && (call->size >= algorithm->min_size);
+}
+
+const algorithm_t *messages_choose(const plan_params_t *params, const call_t *call)
+{
+    const algorithm_t *list   = algorithms_of(call->coll);
+    const algorithm_t *forced = params->forced[call->coll];
+
+    /* Each list rises in min_size, and its first entry serves every call of two ranks. */
+    if (!fits(&list[1], call)) {
+        return list;
+    }
+    size_t bytes            = algorithm_bytes(call);
+    bool ordered            = needs_order(params, call, bytes);
+    const algorithm_t *best = list;
+    double least            = INFINITY;
+
+    if (fits(forced, call) && (seconds(forced, params, call, bytes, ordered) < INFINITY)) {
+        return forced;
+    }
+    for (const algorithm_t *algorithm = list; fits(algorithm, call); algorithm++) {
+        double time = seconds(algorithm, params, call, bytes, ordered);
+
+        if (time < least) {
+            least = time;
+            best  = algorithm;
+        }
+    }
+    return best;
+}
+
+const char *messages_plan(sched_t *sched, const plan_params_t *params, const call_t *call)
+{
+    const algorithm_t *algorithm = messages_choose(params, call);
+    size_t bytes                 = call->src.block;
+    size_t limit                 = segment_bytes(algorithm, call, bytes);
+
+    if (limit == bytes) {
+        algorithm->generate(sched, call, algorithm->radix);
+        return algorithm->name;
+    }
+    for (size_t done = 0; (done < bytes) && !sched->out_of_memory; done += limit) {
+        call_t segment = call_segment(call, done, limit);
+
+        sched_wait(sched);
+        sched_scratch_put_all(sched);
+        algorithm->generate(sched, &segment, algorithm->radix);
+    }
+    return algorithm->name;
+}

@@ -1,0 +1,18 @@
+/* Runs a call on messages alone, by the algorithm that the cost model finds cheapest. */
+#ifndef TUTTI_ALGO_MESSAGES_H
+#define TUTTI_ALGO_MESSAGES_H
+
+#include "algo/plan.h"
+
+/* Whether each element must be reduced in one step, whatever that costs. */
+static inline bool plan_is_reproducible(const plan_params_t *params, const call_t *call)
+{
+    return params->reproducible && (call->reducer != NULL) && call->reducer->order_shows;
+}
+
+const algorithm_t *messages_choose(const plan_params_t *params, const call_t *call);
+
+/* For the group in sched->peers, of at least two. The last round is left open. */
+const char *messages_plan(sched_t *sched, const plan_params_t *params, const call_t *call);
+
+#endif

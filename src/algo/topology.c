@@ -1,0 +1,289 @@
+/* Seats a team in levels of rows: by last-level cache, then by NUMA node, then by site. Each rank
+ * follows its own column upwards. It takes O(p log p) time and O(p) memory. */
+#include "algo/topology.h"
+
+#include "algo/phases.h"
+
+#include <stdlib.h>
+
+typedef enum { BY_CACHE, BY_NUMA, BY_SITE } grain_t;
+
+typedef struct {
+    place_t place; /* blurred to the grain of the level being built */
+    int team_rank;
+    int group_rank;
+} member_t;
+
+/* The group that is being seated. */
+typedef struct {
+    const place_t *places;
+    int *team_ranks;
+    int size;
+    int rank;
+    member_t *sorted;
+    int row_limit;
+} seating_t;
+
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+
+static int compare_places(const place_t *a, const place_t *b)
+{
+    if (a->site != b->site) {
+        return COMPARE(a->site, b->site);
+    }
+    return (a->numa != b->numa) ? COMPARE(a->numa, b->numa) : COMPARE(a->cache, b->cache);
+}
+
+static int compare_members(const void *left, const void *right)
+{
+    const member_t *a = left;
+    const member_t *b = right;
+    int order         = compare_places(&a->place, &b->place);
+
+    return (order != 0) ? order : COMPARE(a->team_rank, b->team_rank);
+}
+
+/* How many sorted members, from `first` on, have its place. */
+static int run_length(const seating_t *seating, int first)
+{
+    int end = first + 1;
+
+    while ((end < seating->size) &&
+           (compare_places(&seating->sorted[first].place, &seating->sorted[end].place) == 0)) {
+        end++;
+    }
+    return end - first;
+}
+
+/* Sorts the group by site, and returns the most members that a site has. */
+static int sort_by_site(seating_t *seating)
+{
+    int most = 0;
+
+    for (int i = 0; i < seating->size; i++) {
+        int team_rank = seating->team_ranks[i];
+
+        seating->sorted[i] = (member_t){{seating->places[team_rank].site, -1, -1}, team_rank, i};
+    }
+    qsort(seating->sorted, (size_t)seating->size, sizeof(member_t), compare_members);
+    for (int first = 0, length; first < seating->size; first += length) {
+        length = run_length(seating, first);
+        most   = (length > most) ? length : most;
+    }
+    return most;
+}
+
+/* Sorts further within each site that is too large for one row. Returns whether any two members
+ * still have the same place. */
+static bool refine(seating_t *seating, grain_t grain)
+{
+    for (int first = 0, length; (grain != BY_SITE) && (first < seating->size); first += length) {
+        member_t *site = &seating->sorted[first];
+
+        length = run_length(seating, first);
+        if (length > seating->row_limit) {
+            for (int i = 0; i < length; i++) {
+                site[i].place       = seating->places[site[i].team_rank];
+                site[i].place.cache = (grain == BY_CACHE) ? site[i].place.cache : -1;
+            }
+            qsort(site, (size_t)length, sizeof(member_t), compare_members);
+        }
+    }
+    for (int i = 0; i < seating->size; i++) {
+        if (run_length(seating, i) > 1) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Cuts each run of equal places into near-equal rows, and numbers the rows by their first members.
+ * So ranks that are placed in blocks are seated in their own order, and their data needs no
+ * shuffling. `row_length` is zeroed, by group rank. */
+static void seat_rows(const seating_t *seating, level_t *level, int *row_length)
+{
+    for (int first = 0, length; first < seating->size; first += length) {
+        length     = run_length(seating, first);
+        int n_rows = (length - 1) / seating->row_limit + 1;
+
+        for (int row = 0, next = first; row < n_rows; row++) {
+            int head = seating->sorted[next].group_rank;
+
+            row_length[head] = length / n_rows + (row < length % n_rows);
+            for (int column = 0; column < row_length[head]; column++) {
+                level->seats[seating->sorted[next++].group_rank] = (seat_t){head, column};
+            }
+        }
+    }
+    level->width        = seating->size;
+    level->row_start[0] = 0;
+    for (int head = 0; head < seating->size; head++) {
+        int length = row_length[head];
+
+        if (length > 0) {
+            level->width                        = (length < level->width) ? length : level->width;
+            level->row_start[level->n_rows + 1] = level->row_start[level->n_rows] + length;
+            row_length[head]                    = level->n_rows++; /* from now on, its number */
+        }
+    }
+    for (int rank = 0; rank < seating->size; rank++) {
+        seat_t *seat = &level->seats[rank];
+
+        seat->row                                                = row_length[seat->row];
+        level->order[level->row_start[seat->row] + seat->column] = rank;
+    }
+}
+
+static ucc_status_t channel_init(group_t *channel, const int *team_ranks, const int *members,
+                                 int size, int rank)
+{
+    channel->members = malloc((size_t)size * sizeof(int));
+    if (channel->members == NULL) {
+        return UCC_ERR_NO_MEMORY;
+    }
+    for (int i = 0; i < size; i++) {
+        channel->members[i] = team_ranks[members[i]];
+    }
+    channel->size = size;
+    channel->rank = rank;
+    return UCC_OK;
+}
+
+/* Adds a level for the sorted group, and replaces the group by this rank's column: by nothing, if
+ * that is not full. */
+static ucc_status_t add_level(topology_t *topology, seating_t *seating, int channel)
+{
+    level_t *level = &topology->levels[topology->n_levels++];
+    size_t size    = (size_t)seating->size;
+    int *spare     = calloc(size, sizeof(int));
+
+    level->channel   = channel;
+    level->seats     = calloc(size, sizeof(seat_t));
+    level->order     = calloc(size, sizeof(int));
+    level->row_start = calloc(size + 1, sizeof(int));
+    if ((spare == NULL) || (level->seats == NULL) || (level->order == NULL) ||
+        (level->row_start == NULL)) {
+        free(spare);
+        return UCC_ERR_NO_MEMORY;
+    }
+    seat_rows(seating, level, spare);
+
+    seat_t seat         = level->seats[seating->rank];
+    int start           = level->row_start[seat.row];
+    int length          = level->row_start[seat.row + 1] - start;
+    ucc_status_t status = UCC_OK;
+
+    if (length > 1) {
+        status = channel_init(&topology->channels[channel], seating->team_ranks,
+                              &level->order[start], length, seat.column);
+    }
+    seating->size = (seat.column < level->width) ? level->n_rows : 0;
+    seating->rank = seat.row;
+    for (int row = 0; row < seating->size; row++) {
+        spare[row] = seating->team_ranks[level->order[level->row_start[row] + seat.column]];
+    }
+    free(seating->team_ranks);
+    seating->team_ranks = spare;
+    return status;
+}
+
+/* Whether so many levels can bring a site's members down to one, however they are placed. */
+static bool levels_suffice(int n_levels, int members, int row_limit)
+{
+    for (int i = 0; i < n_levels; i++) {
+        members = (members - 1) / row_limit + 1;
+    }
+    return members == 1;
+}
+
+static ucc_status_t add_levels(topology_t *topology, seating_t *seating)
+{
+    ucc_status_t status = UCC_OK;
+    grain_t grain       = BY_CACHE;
+
+    while ((status == UCC_OK) && (topology->n_levels < TOPOLOGY_LEVELS)) {
+        int most  = sort_by_site(seating);
+        int later = TOPOLOGY_LEVELS - topology->n_levels - 1;
+
+        if (most <= 1) {
+            break;
+        }
+        if (!levels_suffice(later, most, seating->row_limit)) {
+            grain = BY_SITE;
+        }
+        if (refine(seating, grain)) {
+            bool whole_sites = (topology->n_levels == 0) && (most <= seating->row_limit);
+
+            status = add_level(topology, seating, whole_sites ? 0 : (topology->n_levels + 1));
+        }
+        grain = (grain == BY_CACHE) ? BY_NUMA : BY_SITE;
+    }
+    return status;
+}
+
+static void set_direct_limits(topology_t *topology)
+{
+    for (coll_t coll = 0; coll < COLL_COUNT; coll++) {
+        if ((topology->levels[0].n_rows == 1) || !topology_composes(coll)) {
+            topology->direct_below[coll] = phases_single_below(coll, topology->size);
+        }
+    }
+}
+
+ucc_status_t topology_init(topology_t *topology, const place_t *places, int rank, int size,
+                           int group_size)
+{
+    *topology = (topology_t){.rank = rank, .size = size};
+    if ((places == NULL) || (size == 1)) {
+        return UCC_OK;
+    }
+    ucc_status_t status = UCC_ERR_NO_MEMORY;
+    seating_t seating   = {.places     = places,
+                           .team_ranks = calloc((size_t)size, sizeof(int)),
+                           .size       = size,
+                           .rank       = rank,
+                           .sorted     = calloc((size_t)size, sizeof(member_t)),
+                           .row_limit  = (group_size < 2) ? 2 : group_size};
+
+    if ((seating.team_ranks != NULL) && (seating.sorted != NULL)) {
+        status             = UCC_OK;
+        topology->one_site = true;
+        for (int i = 0; i < size; i++) {
+            seating.team_ranks[i] = i;
+            topology->one_site    = topology->one_site && (places[i].site == places[0].site);
+        }
+    }
+    if ((status == UCC_OK) && topology->one_site && (size > seating.row_limit)) {
+        status = channel_init(&topology->channels[0], seating.team_ranks, seating.team_ranks, size,
+                              rank);
+    }
+    if (status == UCC_OK) {
+        status = add_levels(topology, &seating);
+    }
+    free(seating.sorted);
+    if ((topology->n_levels > 0) && (seating.size > 1)) {
+        topology->column = seating.team_ranks;
+    } else {
+        free(seating.team_ranks);
+    }
+    if (status != UCC_OK) {
+        topology_cleanup(topology);
+    } else if (topology->one_site) {
+        set_direct_limits(topology);
+    }
+    return status;
+}
+
+void topology_cleanup(topology_t *topology)
+{
+    for (int i = 0; i < TOPOLOGY_CHANNELS; i++) {
+        free(topology->channels[i].members);
+    }
+    for (int i = 0; i < topology->n_levels; i++) {
+        free(topology->levels[i].seats);
+        free(topology->levels[i].order);
+        free(topology->levels[i].row_start);
+    }
+    free(topology->column);
+    *topology = (topology_t){.rank = topology->rank, .size = topology->size};
+}
