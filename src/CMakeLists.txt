@@ -13,6 +13,14 @@ foreach(layer ${layers})
 endforeach()
 target_link_libraries(tutti_base PUBLIC PkgConfig::INIH Threads::Threads ${CMAKE_DL_LIBS} m)
 
+# A fused multiply-add would change the bits of a product. The kernels are unrolled by hand and
+# rely on inlining, so -O3 only makes them larger and -O0 makes them crawl.
+target_compile_options(tutti_reduce PRIVATE -O2 -ffp-contract=off)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|amd64|AMD64")
+    set_property(SOURCE reduce/avx2.c PROPERTY COMPILE_OPTIONS -mavx2 -mf16c)
+    set_property(SOURCE reduce/avx512.c PROPERTY COMPILE_OPTIONS -mavx512f -mavx512bw -mavx512dq)
+endif()
+
 add_library(ucc SHARED)
 target_link_libraries(ucc PRIVATE ${objects} PkgConfig::HWLOC)
 target_link_options(ucc PRIVATE -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/libucc.map)

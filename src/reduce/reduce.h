@@ -6,13 +6,14 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 typedef struct reducer reducer_t;
 
 /* result = ((inputs[0] op inputs[1]) op inputs[2]) ..., element by element, over `bytes` bytes of
- * each input. AVG sums, and then divides by `divisor`; other ops ignore it. n_inputs is at least 1.
- * `result` may be exactly one of the inputs. Nothing needs to be aligned. Only a user's callback
- * can fail. */
+ * each input. AVG sums, and then divides by `divisor`, which is positive; other ops ignore it.
+ * n_inputs is at least 1, and a lone input that needs no division is copied as it is. `result` may
+ * be exactly one of the inputs. Nothing needs to be aligned. Only a user's reduction can fail. */
 typedef ucc_status_t (*reduce_kernel_t)(const reducer_t *reducer, void *result,
                                         const void *const *inputs, int n_inputs, size_t bytes,
                                         int divisor);
@@ -23,15 +24,24 @@ struct reducer {
     bool averages;    /* the divisor matters */
     bool order_shows; /* the order of operands can change the result's bits */
     bool narrow;      /* one call accumulates in a wider type, so each further call rounds again */
+
+    ucc_dt_generic_t *generic; /* the type whose callback the kernel calls, or NULL */
 };
 
 /* Filled by reduce_init(). An entry without a kernel is an op that does not fit the type. */
 extern reducer_t reduce_table[UCC_DT_PREDEFINED_LAST][UCC_OP_LAST];
+
+/* Bytes in one value of each predefined type. Valid before reduce_init(). */
+extern const uint8_t reduce_type_size[UCC_DT_PREDEFINED_LAST];
 
 /* Chooses the kernels for this CPU. Any thread may call it, any number of times. */
 void reduce_init(void);
 
 /* "avx512", "avx2" or "portable". */
 const char *reduce_isa_name(void);
+
+/* Such as "float32" and "sum"; "unknown" past the last. */
+const char *reduce_type_name(unsigned index);
+const char *reduce_op_name(unsigned op);
 
 #endif

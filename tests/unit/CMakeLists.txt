@@ -16,3 +16,14 @@ function(tutti_unit_test name)
     set_tests_properties(unit.${name} PROPERTIES TIMEOUT 120 LABELS unit SKIP_RETURN_CODE 77)
 endfunction()
 
+
+# Without an argument these test the portable variant. A wider one that the CPU lacks is skipped.
+tutti_unit_test(reduce reduce)
+tutti_unit_test(reduce_copy reduce)
+tutti_unit_test(reduce_generic reduce)
+add_test(NAME unit.reduce.avx2 COMMAND test_reduce avx2)
+add_test(NAME unit.reduce.avx512 COMMAND test_reduce avx512)
+add_test(NAME unit.reduce_copy.avx2 COMMAND test_reduce_copy 32)
+add_test(NAME unit.reduce_copy.avx512 COMMAND test_reduce_copy 64)
+set_tests_properties(unit.reduce.avx2 unit.reduce.avx512 unit.reduce_copy.avx2
+    unit.reduce_copy.avx512 PROPERTIES TIMEOUT 120 LABELS unit SKIP_RETURN_CODE 77)

@@ -1,0 +1,26 @@
+/* Copies whose stores bypass the cache. Buffers have any size and alignment, and do not overlap.
+ * CPUs other than x86-64 use memcpy. */
+#ifndef TUTTI_REDUCE_COPY_H
+#define TUTTI_REDUCE_COPY_H
+
+#include <stddef.h>
+
+void copy_streaming(void *to, const void *from, size_t bytes);
+
+/* Reads `from` once, and fills `plain` too, with ordinary stores. */
+void copy_streaming_both(void *streamed, void *plain, const void *from, size_t bytes);
+
+/* A release store does not order streamed data. Call this before the store that publishes it. */
+static inline void copy_streaming_fence(void)
+{
+#if defined(__x86_64__)
+    __asm__ volatile("sfence" ::: "memory");
+#endif
+}
+
+/* For tests: the bytes in the CPU's widest store (16, 32 or 64), and a copy that uses stores of a
+ * given width, up to that one. `plain` may be NULL. */
+size_t copy_streaming_widest(void);
+void copy_streaming_with(size_t width, void *streamed, void *plain, const void *from, size_t bytes);
+
+#endif

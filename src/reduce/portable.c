@@ -1,0 +1,57 @@
+/* The vector kernels for any CPU. The compiler maps 16-byte vectors to SSE2, NEON or scalar code.
+ */
+#define VECTOR_BYTES   16
+#define VECTOR_KERNELS reduce_portable_kernels
+
+#include "reduce/vector.h"
+
+enum {
+    F16_SIGN       = 0x8000,
+    F16_INFINITY   = 0x7c00,
+    F16_NAN        = 0x7e00,
+    F16_MIN_NORMAL = 0x0400,
+    F32_INFINITY   = 0x7f800000,
+    EXTRA_BITS     = 23 - 10,          /* of a float's significand */
+    EXTRA_BIAS     = (127 - 15) << 23, /* of its exponent */
+};
+
+/* Converts the float16 in the low half of each lane. */
+static ALWAYS_INLINE vector_t widen(u32_t half)
+{
+    i32_t magnitude = (i32_t)(half & (F16_SIGN - 1));
+    i32_t shifted   = magnitude << EXTRA_BITS;
+    f32_t subnormal = __builtin_convertvector(magnitude, f32_t) * 0x1p-24F;
+    vector_t bits   = SELECT(magnitude < F16_MIN_NORMAL, subnormal, shifted + EXTRA_BIAS);
+
+    bits |= (vector_t)((magnitude >= F16_INFINITY) & F32_INFINITY);
+    return bits | (vector_t)((half & F16_SIGN) << 16);
+}
+
+/* Leaves the nearest float16, the even one of two, in the low half of each lane. */
+static ALWAYS_INLINE u32_t narrow(vector_t floats)
+{
+    u32_t bits      = (u32_t)floats & INT32_MAX;
+    f32_t magnitude = (f32_t)bits;
+    u32_t rounding  = ((1 << (EXTRA_BITS - 1)) - 1) + ((bits >> EXTRA_BITS) & 1);
+    u32_t normal    = (bits - EXTRA_BIAS + rounding) >> EXTRA_BITS;
+
+    /* Floats just above 0.5 are as far apart as float16's subnormals, so the addition rounds. */
+    u32_t subnormal = (u32_t)(magnitude + 0.5F) & 0xffff;
+    vector_t half   = SELECT(magnitude < 0x1p-14F, subnormal, normal);
+
+    half = SELECT(magnitude < 0x1p16F, half, (u32_t){0} + F16_INFINITY);
+    half |= (vector_t)(((u32_t)floats >> 16) & F16_SIGN);
+    return (u32_t)SELECT((i32_t)bits > F32_INFINITY, (u32_t){0} + F16_NAN, half);
+}
+
+static inline operand_t unpack_f16(vector_t bits)
+{
+    return (operand_t){widen((u32_t)bits), widen((u32_t)bits >> 16)};
+}
+
+static inline vector_t pack_f16(operand_t total)
+{
+    return (vector_t)(narrow(total.first) | (narrow(total.second) << 16));
+}
+
+#include "reduce/vector_kernels.h"
