@@ -21,8 +21,26 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|amd64|AMD64")
     set_property(SOURCE reduce/avx512.c PROPERTY COMPILE_OPTIONS -mavx512f -mavx512bw -mavx512dq)
 endif()
 
+# The short path crosses these layers, and is inlined across them. Kernels are called by pointer,
+# so reduce would gain nothing.
+if(TUTTI_LTO AND CMAKE_BUILD_TYPE STREQUAL "Release" AND NOT TUTTI_SANITIZE)
+    include(CheckIPOSupported)
+    if(NOT DEFINED lto_works)
+        check_ipo_supported(RESULT works)
+        set(lto_works ${works} CACHE INTERNAL "Whether the toolchain optimises at link time")
+    endif()
+    foreach(layer base algo shm exec core api)
+        if(lto_works AND TARGET tutti_${layer})
+            set_target_properties(tutti_${layer} PROPERTIES INTERPROCEDURAL_OPTIMIZATION ON)
+            target_link_options(tutti_${layer} INTERFACE ${CMAKE_C_COMPILE_OPTIONS_IPO})
+        endif()
+    endforeach()
+endif()
+
 add_library(ucc SHARED)
 target_link_libraries(ucc PRIVATE ${objects} PkgConfig::HWLOC)
 target_link_options(ucc PRIVATE -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/libucc.map)
 set_target_properties(ucc PROPERTIES VERSION 1.0.0 SOVERSION 1
                       LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/libucc.map)
+
+add_subdirectory(modules)
