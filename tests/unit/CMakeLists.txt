@@ -16,6 +16,29 @@ function(tutti_unit_test name)
     set_tests_properties(unit.${name} PROPERTIES TIMEOUT 120 LABELS unit SKIP_RETURN_CODE 77)
 endfunction()
 
+tutti_unit_test(lib ucc)
+tutti_unit_test(log base)
+set_property(TEST unit.log APPEND PROPERTY LABELS threads)
+tutti_unit_test(options base)
+tutti_unit_test(pool base)
+
+tutti_unit_test(module ${CMAKE_DL_LIBS})
+add_library(module_host MODULE)
+target_link_libraries(module_host PRIVATE tutti_base)
+set_target_properties(module_host PROPERTIES LIBRARY_OUTPUT_DIRECTORY .)
+tutti_module(rude rude_module.c)
+set_target_properties(tutti_module_rude PROPERTIES LIBRARY_OUTPUT_DIRECTORY tutti)
+target_compile_definitions(test_module PRIVATE MODULE_HOST="$<TARGET_FILE:module_host>")
+add_dependencies(test_module module_host tutti_module_rude)
+
+add_executable(options_page options_page.c)
+target_link_libraries(options_page PRIVATE tutti_base)
+set_target_properties(options_page PROPERTIES RUNTIME_OUTPUT_DIRECTORY .)
+add_test(NAME docs.options
+         COMMAND sh -c [["$0" <"$1" | diff "$1" - || { echo "Run: make docs"; false; }]]
+                 $<TARGET_FILE:options_page> ${PROJECT_SOURCE_DIR}/docs/options.md)
+set_tests_properties(docs.options PROPERTIES TIMEOUT 30)
+
 
 # Without an argument these test the portable variant. A wider one that the CPU lacks is skipped.
 tutti_unit_test(reduce reduce)
