@@ -1,0 +1,64 @@
+# Short names for common tasks. The build itself is CMake's.
+#
+#   make                 build lib/libucc.so.1 and bin/ under build/, optimised
+#   make demo            install missing packages, build, and run an example on 4 ranks
+#   make test            install missing packages, build, and run the tests
+#   make test-interop    run an unmodified Open MPI on Tutti (needs micromamba)
+#   make lint            check formatting, and run clang-tidy
+#   make format          format the sources
+#   make docs            rewrite the list in docs/options.md
+#   make clean           remove the build directory
+#
+# For example: make test BUILD=build-asan CMAKE_FLAGS=-DTUTTI_SANITIZE=address CTEST_FLAGS='-R unit'
+
+BUILD       ?= build
+JOBS        ?= $(shell nproc)
+CMAKE_FLAGS ?=
+CTEST_FLAGS ?=
+
+SOURCES = $(shell find $(wildcard include src tools examples tests bench) -name '*.[ch]')
+
+# $(call configure,DIRECTORY,FLAGS)
+configure = cmake -S . -B $(1) --log-level=NOTICE $(2) $(CMAKE_FLAGS)
+compile   = cmake --build $(BUILD) --parallel $(JOBS)
+
+MAKEFLAGS += --no-print-directory
+.NOTPARALLEL:
+.PHONY: all demo test test-interop lint format docs clean need-build need-test need-lint
+
+all:
+	$(call configure,$(BUILD),-DTUTTI_TESTS=OFF)
+	$(compile)
+
+demo: need-build all
+	$(BUILD)/bin/tutti run -n 4 $(BUILD)/bin/example-cg
+
+# Two at a time, however many cores there are: most tests are several busy processes.
+test: need-build need-test
+	$(call configure,$(BUILD),-DTUTTI_TESTS=ON)
+	$(compile)
+	cd $(BUILD) && ctest --parallel 2 --output-on-failure --no-tests=error $(CTEST_FLAGS)
+
+test-interop: need-build all
+	tests/interop/run $(BUILD)
+
+lint: need-build need-test need-lint
+	@clang-format --dry-run --Werror $(SOURCES)
+	$(call configure,$(BUILD)/lint,-DTUTTI_TESTS=ON -DCMAKE_BUILD_TYPE=Debug)
+	run-clang-tidy -p $(BUILD)/lint -j $(JOBS) -quiet >$(BUILD)/lint/findings 2>&1 || \
+	    { grep -Ev 'clang-tidy.* -p=|warnings? generated' $(BUILD)/lint/findings; false; }
+
+format: need-lint
+	@clang-format -i $(SOURCES)
+
+docs: need-build need-test
+	$(call configure,$(BUILD),-DTUTTI_TESTS=ON)
+	$(compile) --target options_page
+	$(BUILD)/tests/unit/options_page <docs/options.md >$(BUILD)/options.md
+	mv $(BUILD)/options.md docs/options.md
+
+clean:
+	rm -rf $(BUILD)
+
+need-build need-test need-lint: need-%:
+	@scripts/install-packages $*
