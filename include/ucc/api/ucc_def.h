@@ -1,4 +1,4 @@
-/* The vocabulary of the API: handles, kinds of collective, memory, datatypes and reductions. */
+/* The vocabulary of the API: handles, bootstrap, kinds of collective, reductions and datatypes. */
 #ifndef UCC_DEF_H_
 #define UCC_DEF_H_
 
@@ -39,6 +39,67 @@ typedef enum {
     UCC_CONFIG_PRINT_DOC    = UCC_BIT(2), /* each option's documentation */
     UCC_CONFIG_PRINT_HIDDEN = UCC_BIT(3)  /* accepted; Tutti hides no option */
 } ucc_config_print_flags_t;
+
+/* ---- Ways for ranks to find each other ---- */
+
+/* The caller's own ("out-of-band") allgather, by which ranks first find each other. The library
+ * runs one at a time, in the same sequence on all ranks. Any of the three calls may block. */
+typedef struct ucc_oob_coll {
+    /* Starts to gather `size` bytes from each rank into recv_buf, in rank order. */
+    ucc_status_t (*allgather)(void *src_buf, void *recv_buf, size_t size, void *allgather_info,
+                              void **request);
+    ucc_status_t (*req_test)(void *request); /* UCC_INPROGRESS, UCC_OK or an error */
+    ucc_status_t (*req_free)(void *request); /* called once for each allgather */
+    void *coll_info;                         /* passed as allgather_info */
+    uint32_t n_oob_eps;                      /* the number of ranks */
+    uint32_t oob_ep;                         /* this rank */
+} ucc_oob_coll_t;
+typedef ucc_oob_coll_t ucc_context_oob_coll_t;
+typedef ucc_oob_coll_t ucc_team_oob_coll_t;
+
+typedef enum {
+    UCC_EP_MAP_FULL    = 1, /* i */
+    UCC_EP_MAP_STRIDED = 2, /* start + i * stride */
+    UCC_EP_MAP_ARRAY   = 3, /* map[i] */
+    UCC_EP_MAP_CB      = 4  /* cb(i, cb_ctx) */
+} ucc_ep_map_type_t;
+
+struct ucc_ep_map_strided {
+    uint64_t start;
+    int64_t stride;
+};
+
+struct ucc_ep_map_array {
+    void *map;
+    size_t elem_size; /* bytes in each of its integers */
+};
+
+struct ucc_ep_map_cb {
+    uint64_t (*cb)(uint64_t ep, void *cb_ctx);
+    void *cb_ctx;
+};
+
+/* Gives, for team rank i, that member's rank in the context's OOB. */
+typedef struct ucc_ep_map_t {
+    ucc_ep_map_type_t type;
+    uint64_t ep_num; /* the team's size */
+    __extension__ union {
+        struct ucc_ep_map_strided strided;
+        struct ucc_ep_map_array array;
+        struct ucc_ep_map_cb cb;
+    };
+} ucc_ep_map_t;
+
+/* The caller's directory of context addresses, in place of an OOB. */
+typedef struct ucc_team_p2p_conn {
+    /* Stores the ctx_addr of `ep` in *conn_info, and returns 0. `request` is the address of a
+     * void * that it may fill, and which req_test and req_free, if set, then receive. */
+    int (*conn_info_lookup)(void *conn_ctx, uint64_t ep, ucc_p2p_conn_t **conn_info, void *request);
+    int (*conn_info_release)(ucc_p2p_conn_t *conn_info); /* the address is no longer needed */
+    void *conn_ctx;
+    ucc_status_t (*req_test)(void *request);
+    ucc_status_t (*req_free)(void *request);
+} ucc_team_p2p_conn_t;
 
 /* ---- Collectives ---- */
 
