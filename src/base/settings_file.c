@@ -38,6 +38,7 @@ static char *reader_next_line(char *line, int size, void *context)
 {
     reader_t *reader = context;
     int length       = 0;
+    int longest      = size - 2; /* leaves room for the line's end and a NUL */
     int byte;
 
     if ((reader->status != UCC_OK) || feof(reader->stream) || ferror(reader->stream)) {
@@ -54,13 +55,13 @@ static char *reader_next_line(char *line, int size, void *context)
                          reader->path, reader->line);
             return NULL;
         }
-        if (comment || (blank && ((length == 0) || (length == (size - 1))))) {
+        if (comment || (blank && ((length == 0) || (length == longest)))) {
             continue;
         }
-        if (length == (size - 1)) {
+        if (length == longest) {
             reader->status =
                 log_fail(UCC_ERR_INVALID_PARAM, "%s:%d: the line is over %d bytes long",
-                         reader->path, reader->line, size - 1);
+                         reader->path, reader->line, longest);
             return NULL;
         }
         line[length++] = (char)byte;
@@ -68,7 +69,8 @@ static char *reader_next_line(char *line, int size, void *context)
             length = 0; /* a byte order mark */
         }
     }
-    line[length] = '\0';
+    line[length]     = '\n';
+    line[length + 1] = '\0';
     return line;
 }
 

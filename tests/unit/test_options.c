@@ -198,6 +198,9 @@ UNIT_TEST(a_fault_in_a_file_is_named_with_its_line)
     expect_from_file("conf", UCC_ERR_INVALID_PARAM, "conf:2: expected NAME=value");
     write_bytes("conf", "\xff\xfeU\0C\0C\0", 8);
     expect_from_file("conf", UCC_ERR_INVALID_PARAM, "conf:1: not plain text");
+    snprintf(long_line, sizeof(long_line), "UCC_HOST_ID=%0186d\nUCC_YIELD=?\n", 1); /* just fits */
+    write_file("conf", long_line);
+    expect_from_file("conf", UCC_ERR_INVALID_PARAM, "conf:2: UCC_YIELD");
     snprintf(long_line, sizeof(long_line), "UCC_HOST_ID=%0400d\n", 1);
     write_file("conf", long_line);
     expect_from_file("conf", UCC_ERR_INVALID_PARAM, "conf:1: the line is over");
