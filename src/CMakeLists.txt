@@ -20,6 +20,13 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|amd64|AMD64")
     set_property(SOURCE reduce/avx2.c PROPERTY COMPILE_OPTIONS -mavx2 -mf16c)
     set_property(SOURCE reduce/avx512.c PROPERTY COMPILE_OPTIONS -mavx512f -mavx512bw -mavx512dq)
 endif()
+if(TUTTI_SANITIZE)
+    # In hundreds of unrolled loops these checks take a minute to compile. ASan still checks every
+    # access to the buffers.
+    set_property(SOURCE reduce/portable.c reduce/avx2.c reduce/avx512.c APPEND PROPERTY
+        COMPILE_OPTIONS -g1 -fno-sanitize-address-use-after-scope
+        -fno-sanitize=null,alignment,pointer-overflow,object-size)
+endif()
 
 # The short path crosses these layers, and is inlined across them. Kernels are called by pointer,
 # so reduce would gain nothing.

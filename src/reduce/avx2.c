@@ -8,18 +8,34 @@
 
 #include <immintrin.h>
 
-static inline operand_t unpack_f16(vector_t bits)
+static ALWAYS_INLINE vector_t widen(__m128i halves)
 {
-    return (operand_t){(vector_t)_mm256_cvtph_ps(_mm256_castsi256_si128((__m256i)bits)),
-                       (vector_t)_mm256_cvtph_ps(_mm256_extracti128_si256((__m256i)bits, 1))};
+    return (vector_t)_mm256_cvtph_ps(halves);
 }
 
-static inline vector_t pack_f16(operand_t total)
+static ALWAYS_INLINE __m128i narrow(vector_t floats)
 {
-    __m128i low  = _mm256_cvtps_ph((__m256)canonical_f32(total.first), _MM_FROUND_TO_NEAREST_INT);
-    __m128i high = _mm256_cvtps_ph((__m256)canonical_f32(total.second), _MM_FROUND_TO_NEAREST_INT);
+    return _mm256_cvtps_ph((__m256)canonical_f32(floats), _MM_FROUND_TO_NEAREST_INT);
+}
 
-    return (vector_t)_mm256_set_m128i(high, low);
+static ALWAYS_INLINE operand_t load_f16(const char *from, size_t size)
+{
+    if (size < VECTOR_BYTES) {
+        return (operand_t){.first =
+                               widen(_mm256_castsi256_si128((__m256i)vector_load(from, size)))};
+    }
+    return (operand_t){widen(_mm_loadu_si128((const void *)from)),
+                       widen(_mm_loadu_si128((const void *)(from + (VECTOR_BYTES / 2))))};
+}
+
+static ALWAYS_INLINE void store_f16(char *to, operand_t total, size_t size)
+{
+    if (size < VECTOR_BYTES) {
+        vector_store(to, (vector_t)_mm256_castsi128_si256(narrow(total.first)), size);
+        return;
+    }
+    _mm_storeu_si128((void *)to, narrow(total.first));
+    _mm_storeu_si128((void *)(to + (VECTOR_BYTES / 2)), narrow(total.second));
 }
 
 #include "reduce/vector_kernels.h"

@@ -8,18 +8,34 @@
 
 #include <immintrin.h>
 
-static inline operand_t unpack_f16(vector_t bits)
+static ALWAYS_INLINE vector_t widen(__m256i halves)
 {
-    return (operand_t){(vector_t)_mm512_cvtph_ps(_mm512_castsi512_si256((__m512i)bits)),
-                       (vector_t)_mm512_cvtph_ps(_mm512_extracti64x4_epi64((__m512i)bits, 1))};
+    return (vector_t)_mm512_cvtph_ps(halves);
 }
 
-static inline vector_t pack_f16(operand_t total)
+static ALWAYS_INLINE __m256i narrow(vector_t floats)
 {
-    __m256i low  = _mm512_cvtps_ph((__m512)canonical_f32(total.first), _MM_FROUND_TO_NEAREST_INT);
-    __m256i high = _mm512_cvtps_ph((__m512)canonical_f32(total.second), _MM_FROUND_TO_NEAREST_INT);
+    return _mm512_cvtps_ph((__m512)canonical_f32(floats), _MM_FROUND_TO_NEAREST_INT);
+}
 
-    return (vector_t)_mm512_inserti64x4(_mm512_castsi256_si512(low), high, 1);
+static ALWAYS_INLINE operand_t load_f16(const char *from, size_t size)
+{
+    if (size < VECTOR_BYTES) {
+        return (operand_t){.first =
+                               widen(_mm512_castsi512_si256((__m512i)vector_load(from, size)))};
+    }
+    return (operand_t){widen(_mm256_loadu_si256((const void *)from)),
+                       widen(_mm256_loadu_si256((const void *)(from + (VECTOR_BYTES / 2))))};
+}
+
+static ALWAYS_INLINE void store_f16(char *to, operand_t total, size_t size)
+{
+    if (size < VECTOR_BYTES) {
+        vector_store(to, (vector_t)_mm512_castsi256_si512(narrow(total.first)), size);
+        return;
+    }
+    _mm256_storeu_si256((void *)to, narrow(total.first));
+    _mm256_storeu_si256((void *)(to + (VECTOR_BYTES / 2)), narrow(total.second));
 }
 
 #include "reduce/vector_kernels.h"

@@ -44,14 +44,15 @@ static ALWAYS_INLINE u32_t narrow(vector_t floats)
     return (u32_t)SELECT((i32_t)bits > F32_INFINITY, (u32_t){0} + F16_NAN, half);
 }
 
-static inline operand_t unpack_f16(vector_t bits)
+static ALWAYS_INLINE operand_t load_f16(const char *from, size_t size)
 {
-    return (operand_t){widen((u32_t)bits), widen((u32_t)bits >> 16)};
+    u32_t bits = (u32_t)vector_load(from, size);
+    return (operand_t){widen(bits), widen(bits >> 16)};
 }
 
-static inline vector_t pack_f16(operand_t total)
+static ALWAYS_INLINE void store_f16(char *to, operand_t total, size_t size)
 {
-    return (vector_t)(narrow(total.first) | (narrow(total.second) << 16));
+    vector_store(to, (vector_t)(narrow(total.first) | (narrow(total.second) << 16)), size);
 }
 
 #include "reduce/vector_kernels.h"

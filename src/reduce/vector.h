@@ -60,12 +60,14 @@ static ALWAYS_INLINE void vector_store(char *to, vector_t bits, size_t size)
 /* Which NaN an instruction returns depends on the CPU and on the order of its operands. */
 static ALWAYS_INLINE vector_t canonical_f32(vector_t bits)
 {
+    /* NOLINTNEXTLINE(misc-redundant-expression): only a NaN differs from itself */
     i32_t is_nan = ((f32_t)bits != (f32_t)bits);
     return (vector_t)(((i32_t)bits & ~is_nan) | (0x7fc00000 & is_nan));
 }
 
 static ALWAYS_INLINE vector_t canonical_f64(vector_t bits)
 {
+    /* NOLINTNEXTLINE(misc-redundant-expression): only a NaN differs from itself */
     i64_t is_nan = (i64_t)((f64_t)bits != (f64_t)bits);
     return (vector_t)(((i64_t)bits & ~is_nan) | (0x7ff8000000000000 & is_nan));
 }

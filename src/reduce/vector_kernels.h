@@ -1,5 +1,5 @@
-/* The kernels of every type that fits a vector's lanes. The including file supplies unpack_f16(),
- * pack_f16() and VECTOR_KERNELS, the name of the table.
+/* The kernels of every type that fits a vector's lanes. The including file supplies load_f16(),
+ * store_f16() and VECTOR_KERNELS, the name of the table.
  *
  * All kernels are one loop, fold(), given small functions that the compiler inlines. Tails go
  * through the same functions in a partly filled vector, so position cannot change a result. */
@@ -9,37 +9,38 @@
 #include "reduce/kernels.h"
 #include "reduce/vector.h"
 
-typedef operand_t unpack_t(vector_t bits);
+typedef operand_t load_t(const char *from, size_t size);
 typedef vector_t combine_t(vector_t a, vector_t b);
 typedef vector_t finish_t(vector_t total, int divisor);
-typedef vector_t pack_t(operand_t total);
+typedef void store_t(char *to, operand_t total, size_t size);
 
-/* Formats: from the bits in memory to operands, and back. */
+/* Formats: from memory to operands, and back. */
 
-static inline operand_t unpack_plain(vector_t bits)
+static ALWAYS_INLINE operand_t load_plain(const char *from, size_t size)
 {
-    return (operand_t){.first = bits};
+    return (operand_t){.first = vector_load(from, size)};
 }
 
-static inline vector_t pack_plain(operand_t total)
+static ALWAYS_INLINE void store_plain(char *to, operand_t total, size_t size)
 {
-    return total.first;
+    vector_store(to, total.first, size);
 }
 
-static inline vector_t pack_f32(operand_t total)
+static ALWAYS_INLINE void store_f32(char *to, operand_t total, size_t size)
 {
-    return canonical_f32(total.first);
+    vector_store(to, canonical_f32(total.first), size);
 }
 
-static inline vector_t pack_f64(operand_t total)
+static ALWAYS_INLINE void store_f64(char *to, operand_t total, size_t size)
 {
-    return canonical_f64(total.first);
+    vector_store(to, canonical_f64(total.first), size);
 }
 
 /* A bfloat16 is the top half of a float, so parting even from odd elements takes no shuffle. */
-static inline operand_t unpack_bf16(vector_t bits)
+static ALWAYS_INLINE operand_t load_bf16(const char *from, size_t size)
 {
-    return (operand_t){(vector_t)((u32_t)bits << 16), (vector_t)((u32_t)bits & 0xffff0000)};
+    u32_t bits = (u32_t)vector_load(from, size);
+    return (operand_t){(vector_t)(bits << 16), (vector_t)(bits & 0xffff0000)};
 }
 
 /* Leaves the nearest bfloat16, the even one of two, in the top half of each lane. */
@@ -49,15 +50,16 @@ static ALWAYS_INLINE u32_t round_bf16(vector_t floats)
     return bits + 0x7fff + ((bits >> 16) & 1);
 }
 
-static inline vector_t pack_bf16(operand_t total)
+static ALWAYS_INLINE void store_bf16(char *to, operand_t total, size_t size)
 {
-    return (vector_t)((round_bf16(total.first) >> 16) | (round_bf16(total.second) & 0xffff0000));
+    u32_t bits = (round_bf16(total.first) >> 16) | (round_bf16(total.second) & 0xffff0000);
+    vector_store(to, (vector_t)bits, size);
 }
 
 /* Arithmetic. */
 
 #define COMBINE(name, lanes, expression)                                                           \
-    static inline vector_t name(vector_t left, vector_t right)                                     \
+    static ALWAYS_INLINE vector_t name(vector_t left, vector_t right)                              \
     {                                                                                              \
         lanes a = (lanes)left;                                                                     \
         lanes b = (lanes)right;                                                                    \
@@ -74,7 +76,7 @@ static inline vector_t pack_bf16(operand_t total)
     COMBINE(multiply_##lanes, lanes##_t, (a * b))                                                  \
     COMBINE(lesser_##lanes, lanes##_t, FLOAT_MIN(a, b))                                            \
     COMBINE(greater_##lanes, lanes##_t, -(lanes##_t)FLOAT_MIN(-a, -b))                             \
-    static inline vector_t divide_##lanes(vector_t total, int divisor)                             \
+    static ALWAYS_INLINE vector_t divide_##lanes(vector_t total, int divisor)                      \
     {                                                                                              \
         return (vector_t)((lanes##_t)total / (scalar)divisor);                                     \
     }
@@ -82,7 +84,7 @@ static inline vector_t pack_bf16(operand_t total)
 FLOAT_ARITHMETIC(f32, float)
 FLOAT_ARITHMETIC(f64, double)
 
-static inline vector_t keep(vector_t total, int divisor)
+static ALWAYS_INLINE vector_t keep(vector_t total, int divisor)
 {
     (void)divisor;
     return total;
@@ -90,27 +92,27 @@ static inline vector_t keep(vector_t total, int divisor)
 
 /* The loop. */
 
-enum { UNROLL = 4, WORD_BYTES = 8, BLOCK_BYTES = UNROLL * VECTOR_BYTES };
+enum { UNROLL = 4, WORD_BYTES = 8 };
 
 /* Reduces `count` pieces of `size` bytes at `offset`. It reads them from every input before it
  * writes any, so memory is passed over once and the result may be any input. */
 static ALWAYS_INLINE void fold_pieces(char *result, const void *const *inputs, int n_inputs,
                                       int divisor, size_t offset, size_t count, size_t size,
-                                      unpack_t *unpack, combine_t *combine, finish_t *finish,
-                                      pack_t *pack)
+                                      load_t *load, combine_t *combine, finish_t *finish,
+                                      store_t *store)
 {
     operand_t totals[UNROLL];
     const char *from = (const char *)inputs[0] + offset;
 
 #pragma GCC unroll 4
     for (size_t k = 0; k < count; k++) {
-        totals[k] = unpack(vector_load(from + (k * size), size));
+        totals[k] = load(from + (k * size), size);
     }
     for (int i = 1; i < n_inputs; i++) {
         from = (const char *)inputs[i] + offset;
 #pragma GCC unroll 4
         for (size_t k = 0; k < count; k++) {
-            operand_t next   = unpack(vector_load(from + (k * size), size));
+            operand_t next   = load(from + (k * size), size);
             totals[k].first  = combine(totals[k].first, next.first);
             totals[k].second = combine(totals[k].second, next.second);
         }
@@ -118,48 +120,53 @@ static ALWAYS_INLINE void fold_pieces(char *result, const void *const *inputs, i
 #pragma GCC unroll 4
     for (size_t k = 0; k < count; k++) {
         operand_t total = {finish(totals[k].first, divisor), finish(totals[k].second, divisor)};
-        vector_store(result + offset + (k * size), pack(total), size);
+        store(result + offset + (k * size), total, size);
     }
 }
 
 static ALWAYS_INLINE void fold(char *result, const void *const *inputs, int n_inputs, size_t bytes,
-                               int divisor, size_t element, unpack_t *unpack, combine_t *combine,
-                               finish_t *finish, pack_t *pack)
+                               int divisor, size_t element, load_t *load, combine_t *combine,
+                               finish_t *finish, store_t *store)
 {
     size_t offset = 0;
 
-#define FOLD_WHILE_THEY_FIT(count, size)                                                           \
+#define FOLD_WHILE_THEY_FIT(sources, n_sources, count, size)                                       \
     for (; bytes - offset >= (size_t)(count) * (size); offset += (size_t)(count) * (size)) {       \
-        fold_pieces(result, inputs, n_inputs, divisor, offset, count, size, unpack, combine,       \
-                    finish, pack);                                                                 \
+        fold_pieces(result, sources, n_sources, divisor, offset, count, size, load, combine,       \
+                    finish, store);                                                                \
     }
 
     if (bytes >= VECTOR_BYTES) {
-        FOLD_WHILE_THEY_FIT(UNROLL, VECTOR_BYTES)
-        FOLD_WHILE_THEY_FIT(1, VECTOR_BYTES)
+        if (n_inputs == 2) {
+            /* No store can change this copy, so the commonest case runs from registers. */
+            const void *const pair[] = {inputs[0], inputs[1]};
+            FOLD_WHILE_THEY_FIT(pair, 2, UNROLL, VECTOR_BYTES)
+        }
+        FOLD_WHILE_THEY_FIT(inputs, n_inputs, UNROLL, VECTOR_BYTES)
+        FOLD_WHILE_THEY_FIT(inputs, n_inputs, 1, VECTOR_BYTES)
     }
-    FOLD_WHILE_THEY_FIT(1, WORD_BYTES)
+    FOLD_WHILE_THEY_FIT(inputs, n_inputs, 1, WORD_BYTES)
     if (element < WORD_BYTES) {
-        FOLD_WHILE_THEY_FIT(1, element)
+        FOLD_WHILE_THEY_FIT(inputs, n_inputs, 1, element)
     }
 }
 
 /* The kernels. */
 
-#define FOLD_KERNEL(name, element, unpack, combine, pack)                                          \
+#define FOLD_KERNEL(name, element, load, combine, store)                                           \
     static NOINLINE KERNEL(name)                                                                   \
     {                                                                                              \
         if (unlikely(n_inputs < 2)) {                                                              \
             return DELEGATE(reduce_copy);                                                          \
         }                                                                                          \
-        fold(result, inputs, n_inputs, bytes, 1, element, unpack, combine, keep, pack);            \
+        fold(result, inputs, n_inputs, bytes, 1, element, load, combine, keep, store);             \
         return UCC_OK;                                                                             \
     }
 
 #define INTEGER_KERNEL(op, lanes, bits, expression)                                                \
     COMBINE(combine_##op##_##lanes##bits, lanes##bits##_t, expression)                             \
-    FOLD_KERNEL(op##_##lanes##bits, (bits) / 8, unpack_plain, combine_##op##_##lanes##bits,        \
-                pack_plain)
+    FOLD_KERNEL(op##_##lanes##bits, (bits) / 8, load_plain, combine_##op##_##lanes##bits,          \
+                store_plain)
 
 /* Vectors have no integer division, and it costs far more than the second pass. */
 #define INTEGER_AVERAGE(name, type, sum)                                                           \
@@ -184,18 +191,18 @@ static ALWAYS_INLINE void fold(char *result, const void *const *inputs, int n_in
     INTEGER_AVERAGE(avg_u##bits, TYPE(UINT##bits), sum_u##bits)                                    \
     INTEGER_AVERAGE(avg_i##bits, TYPE(INT##bits), sum_u##bits)
 
-#define FLOAT_KERNELS(type, element, lanes, unpack)                                                \
-    FOLD_KERNEL(sum_##type, element, unpack, add_##lanes, pack_##type)                             \
-    FOLD_KERNEL(prod_##type, element, unpack, multiply_##lanes, pack_##type)                       \
-    FOLD_KERNEL(min_##type, element, unpack, lesser_##lanes, pack_##type)                          \
-    FOLD_KERNEL(max_##type, element, unpack, greater_##lanes, pack_##type)                         \
+#define FLOAT_KERNELS(type, element, lanes, load)                                                  \
+    FOLD_KERNEL(sum_##type, element, load, add_##lanes, store_##type)                              \
+    FOLD_KERNEL(prod_##type, element, load, multiply_##lanes, store_##type)                        \
+    FOLD_KERNEL(min_##type, element, load, lesser_##lanes, store_##type)                           \
+    FOLD_KERNEL(max_##type, element, load, greater_##lanes, store_##type)                          \
     static KERNEL(avg_##type)                                                                      \
     {                                                                                              \
         if (divisor == 1) {                                                                        \
             return DELEGATE(sum_##type);                                                           \
         }                                                                                          \
-        fold(result, inputs, n_inputs, bytes, divisor, element, unpack, add_##lanes,               \
-             divide_##lanes, pack_##type);                                                         \
+        fold(result, inputs, n_inputs, bytes, divisor, element, load, add_##lanes, divide_##lanes, \
+             store_##type);                                                                        \
         return UCC_OK;                                                                             \
     }
 
@@ -208,10 +215,10 @@ INTEGER_KERNEL(band, u, 8, (a & b))
 INTEGER_KERNEL(bor, u, 8, (a | b))
 INTEGER_KERNEL(bxor, u, 8, (a ^ b))
 
-FLOAT_KERNELS(f16, 2, f32, unpack_f16)
-FLOAT_KERNELS(bf16, 2, f32, unpack_bf16)
-FLOAT_KERNELS(f32, 4, f32, unpack_plain)
-FLOAT_KERNELS(f64, 8, f64, unpack_plain)
+FLOAT_KERNELS(f16, 2, f32, load_f16)
+FLOAT_KERNELS(bf16, 2, f32, load_bf16)
+FLOAT_KERNELS(f32, 4, f32, load_plain)
+FLOAT_KERNELS(f64, 8, f64, load_plain)
 
 #define BITWISE_OPS [UCC_OP_BAND] = band_u8, [UCC_OP_BOR] = bor_u8, [UCC_OP_BXOR] = bxor_u8
 
