@@ -27,6 +27,7 @@ find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 
 add_subdirectory(src)
+add_subdirectory(tools)
 
 if(TUTTI_TESTS)
     enable_testing()

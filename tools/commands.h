@@ -1,0 +1,10 @@
+/* The commands of the program `tutti`. Each is a file, a line here and a row in main.c. A command
+ * gets its own name as argv[0], answers --help, and returns the exit status. */
+#ifndef TUTTI_TOOLS_COMMANDS_H
+#define TUTTI_TOOLS_COMMANDS_H
+
+enum { EXIT_USAGE = 2 };
+
+int command_run(int argc, char **argv);
+
+#endif

@@ -1,0 +1,56 @@
+/* The program `tutti`: finds the command and hands over. */
+#include "commands.h"
+
+#include "base/compiler.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const struct {
+    const char *name;
+    int (*main)(int argc, char **argv);
+    const char *summary;
+    const char *example;
+} commands[] = {
+    {"run", command_run, "start the ranks of a program on this host", "-n 4 ./solver input.dat"},
+};
+
+static void print_usage(FILE *stream)
+{
+    fputs("Usage: tutti COMMAND [ARGUMENT]...\n"
+          "       tutti --version\n\nCommands:\n",
+          stream);
+    for (size_t i = 0; i < ARRAY_LENGTH(commands); i++) {
+        fprintf(stream, "  %-8s%s\n", commands[i].name, commands[i].summary);
+    }
+    fputs("\nExamples:\n", stream);
+    for (size_t i = 0; i < ARRAY_LENGTH(commands); i++) {
+        fprintf(stream, "  tutti %s %s\n", commands[i].name, commands[i].example);
+    }
+    fputs("\n`tutti COMMAND --help` describes a command.\n", stream);
+}
+
+int main(int argc, char **argv)
+{
+    if (argc < 2) {
+        print_usage(stderr);
+        return EXIT_USAGE;
+    }
+    if ((strcmp(argv[1], "--help") == 0) || (strcmp(argv[1], "-h") == 0) ||
+        (strcmp(argv[1], "help") == 0)) {
+        print_usage(stdout);
+        return EXIT_SUCCESS;
+    }
+    if (strcmp(argv[1], "--version") == 0) {
+        puts("tutti " TUTTI_VERSION);
+        return EXIT_SUCCESS;
+    }
+    for (size_t i = 0; i < ARRAY_LENGTH(commands); i++) {
+        if (strcmp(argv[1], commands[i].name) == 0) {
+            return commands[i].main(argc - 1, argv + 1);
+        }
+    }
+    fprintf(stderr, "tutti: there is no command '%s'; `tutti --help` lists them\n", argv[1]);
+    return EXIT_USAGE;
+}
