@@ -1,0 +1,18 @@
+harness_test(collectives PATHS shm ucp hosts groups narrow)
+harness_test(reductions PATHS shm ucp hosts groups narrow)
+harness_test(requests PATHS shm ucp hosts groups narrow)
+harness_test(random PATHS shm ucp hosts groups narrow)
+harness_test(ordering PATHS shm ucp hosts groups)
+harness_test(teams PATHS shm ucp hosts groups)
+harness_test(arguments)
+harness_test(contexts)
+harness_test(engines)
+harness_test(mapped)
+harness_test(scale)
+harness_test(threads LABELS threads)
+harness_test(huge PATHS shm ucp LABELS slow)
+set_tests_properties(api.huge.shm api.huge.ucp PROPERTIES RUN_SERIAL ON)
+
+add_test(NAME api.symbols
+    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/symbols $<TARGET_FILE:ucc> ${PROJECT_SOURCE_DIR}/include)
+set_tests_properties(api.symbols PROPERTIES TIMEOUT 30)
