@@ -1,0 +1,5 @@
+harness_test(realm)
+harness_test(mpich)
+harness_test(pytorch LABELS threads)
+harness_test(legate LABELS threads)
+target_link_libraries(clients_realm PRIVATE ${CMAKE_DL_LIBS})
