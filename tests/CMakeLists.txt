@@ -1,2 +1,3 @@
 add_subdirectory(harness)
+add_subdirectory(sim)
 add_subdirectory(unit)

@@ -56,25 +56,23 @@ static size_t head_bytes(const circle_t *circle, range_t range)
     return min_size(range.bytes, circle->cut->total - range.start);
 }
 
-static bool is_split(const circle_t *circle, store_t store, range_t range)
+/* Whether a range goes as two messages, which both ends must see alike. */
+static bool goes_as_two(const circle_t *circle, range_t range)
 {
-    return (store.origin == 0) && (head_bytes(circle, range) < range.bytes);
+    return (range.bytes > JOIN_BYTES) && (head_bytes(circle, range) < range.bytes);
 }
 
-/* Takes the next message off a range. Both ends of a transfer cut it alike. */
+/* Takes at most `limit` bytes off the front of a range. */
 static range_t take(const circle_t *circle, range_t *range, size_t limit)
 {
-    range_t message = {range->start, min_size(range->bytes, limit)};
+    range_t piece = {range->start, min_size(range->bytes, limit)};
 
-    if (message.bytes > JOIN_BYTES) {
-        message.bytes = head_bytes(circle, message);
-    }
-    range->bytes -= message.bytes;
-    range->start += message.bytes;
+    range->bytes -= piece.bytes;
+    range->start += piece.bytes;
     if (range->start >= circle->cut->total) {
         range->start -= circle->cut->total;
     }
-    return message;
+    return piece;
 }
 
 static int neighbour(const circle_t *circle, int distance)
@@ -84,17 +82,24 @@ static int neighbour(const circle_t *circle, int distance)
 
 static void send_range(const circle_t *circle, int distance, store_t store, range_t range)
 {
-    span_t message = {address(circle, store, range.start), range.bytes};
+    sched_t *sched = circle->sched;
+    int peer       = neighbour(circle, distance);
+    span_t head    = {address(circle, store, range.start), head_bytes(circle, range)};
+    span_t tail    = {NULL, range.bytes - head.bytes};
 
-    if (is_split(circle, store, range)) {
-        size_t head  = head_bytes(circle, range);
-        span_t whole = {sched_scratch(circle->sched, range.bytes), range.bytes};
+    if (goes_as_two(circle, range)) {
+        tail.at = address(circle, store, 0);
+        sched_send(sched, peer, head);
+        sched_send(sched, peer, tail);
+    } else if ((tail.bytes > 0) && (store.origin == 0)) {
+        span_t whole = {sched_scratch(sched, range.bytes), range.bytes};
 
-        sched_copy(circle->sched, span_part(whole, 0, head), message.at);
-        sched_copy(circle->sched, span_part(whole, head, SIZE_MAX), store.base);
-        message = whole;
+        sched_copy(sched, span_part(whole, 0, head.bytes), head.at);
+        sched_copy(sched, span_part(whole, head.bytes, tail.bytes), store.base);
+        sched_send(sched, peer, whole);
+    } else {
+        sched_send(sched, peer, (span_t){head.at, range.bytes});
     }
-    sched_send(circle->sched, neighbour(circle, distance), message);
 }
 
 /* Receives a piece from `skip` ranks back, ends the round, and sets sum = own op piece. */
@@ -116,7 +121,12 @@ static void recv_and_reduce(const circle_t *circle, int skip, store_t own, store
     const void *heads[] = {address(circle, own, piece.start), landing};
     const void *tails[] = {address(circle, own, 0), landing + head};
 
-    sched_recv(circle->sched, peer, (span_t){landing, piece.bytes});
+    if (goes_as_two(circle, piece)) {
+        sched_recv(circle->sched, peer, (span_t){landing, head});
+        sched_recv(circle->sched, peer, (span_t){landing + head, piece.bytes - head});
+    } else {
+        sched_recv(circle->sched, peer, (span_t){landing, piece.bytes});
+    }
     sched_wait(circle->sched);
     sched_reduce(circle->sched, (span_t){result.at, head}, heads, 2, 1);
     sched_reduce(circle->sched, (span_t){address(circle, sum, 0), piece.bytes - head}, tails, 2, 1);
@@ -159,7 +169,7 @@ static void recv_range(const circle_t *circle, int skip, char *vector, range_t r
     int peer    = neighbour(circle, skip);
     size_t head = head_bytes(circle, range);
 
-    if ((head < range.bytes) && (range.bytes <= JOIN_BYTES)) {
+    if ((head < range.bytes) && !goes_as_two(circle, range)) {
         char *whole = sched_scratch(circle->sched, range.bytes);
 
         sched_recv(circle->sched, peer, (span_t){whole, range.bytes});
@@ -180,15 +190,12 @@ static void allgather(const circle_t *circle, char *vector, int sated)
     int last = circle->call->size - 1;
 
     for (int round = (int)ceil_log2(last + 1); round > 0; round--) {
-        int skip    = (last >> round) + 1;
-        int count   = (last >> (round - 1)) + 1 - skip;
-        range_t out = blocks(circle, 0, count);
+        int skip  = (last >> round) + 1;
+        int count = (last >> (round - 1)) + 1 - skip;
 
         sched_wait(circle->sched);
         if (neighbour(circle, -skip) != sated) {
-            do {
-                send_range(circle, -skip, (store_t){vector, 0}, take(circle, &out, SIZE_MAX));
-            } while (out.bytes > 0);
+            send_range(circle, -skip, (store_t){vector, 0}, blocks(circle, 0, count));
         }
         if (circle->call->rank != sated) {
             recv_range(circle, skip, vector, blocks(circle, skip, count));
@@ -309,9 +316,10 @@ cost_t circulant_cost(int size, size_t bytes, int radix)
 
     (void)radix;
     cost.messages = cost.rounds;
-    /* The round that moves a single block cannot wrap. Of the others, those too long to join can.
-     */
-    for (size_t round = 1; (round < cost.rounds) && ((bytes >> round) > JOIN_BYTES); round++) {
+    /* A range of several blocks may wrap, and be too long to join. */
+    for (int held = size;
+         (held / 2 > 1) && (bytes * (size_t)(held / 2) > JOIN_BYTES * (size_t)size);
+         held -= held / 2) {
         cost.messages++;
     }
     cost.touched = cost.bytes;

@@ -22,7 +22,7 @@ static void end_full_window(sched_t *sched, int n_peers)
 
 static size_t n_windows(int size)
 {
-    return ((size_t)size - 2) / WINDOW + 1;
+    return ((size_t)size - 1) / WINDOW + 1;
 }
 
 /* Pairs swap their blocks, in pieces that leave through scratch. A piece shorter than the limit
@@ -33,18 +33,20 @@ static void alltoall_in_place(sched_t *sched, const call_t *call)
     size_t room    = min_size(longest * min_size((size_t)call->size - 1, WINDOW), HOLD_BYTES);
     span_t hold    = {sched_scratch(sched, room), room};
     size_t used    = 0;
-    int n_pieces   = 0;
 
     for (int turn = 0; turn < call->size; turn++) {
         int peer = rank_plus(turn, -call->rank, call->size);
 
+        if (turn % WINDOW == 0) {
+            sched_wait(sched);
+            used = 0;
+        }
         for (size_t done = 0; peer != call->rank; done += PIECE_BYTES) {
             span_t piece = span_part(layout_block(&call->dst, peer), done, PIECE_BYTES);
 
-            if ((n_pieces == WINDOW) || (used + piece.bytes > room)) {
+            if (used + piece.bytes > room) {
                 sched_wait(sched);
-                used     = 0;
-                n_pieces = 0;
+                used = 0;
             }
             span_t copy = span_part(hold, used, piece.bytes);
 
@@ -52,7 +54,6 @@ static void alltoall_in_place(sched_t *sched, const call_t *call)
             sched_send(sched, peer, copy);
             sched_recv(sched, peer, piece);
             used += piece.bytes;
-            n_pieces++;
             if (piece.bytes < PIECE_BYTES) {
                 break;
             }

@@ -1,6 +1,7 @@
 #include "algo/plan.h"
 
 #include "algo/cut.h"
+#include "algo/hierarchy.h"
 #include "algo/messages.h"
 
 /* A group of one. The first block of either side is its only one. */
@@ -19,7 +20,14 @@ const char *plan_collective(sched_t *sched, const topology_t *topology, const pl
     if (call->size == 1) {
         return plan_alone(sched, call);
     }
-    if (topology->one_site && phases_can_carry(call)) {
+    if ((topology->n_levels == 0) || !phases_can_carry(call)) {
+        return messages_plan(sched, params, call);
+    }
+    if ((topology->levels[0].n_rows > 1) && topology_composes(call->coll) &&
+        !plan_is_reproducible(params, call)) {
+        return hierarchy_plan(sched, topology, params, call);
+    }
+    if (topology->one_site) {
         const char *name = phases_plan(sched, 0, call);
 
         sched_release(sched);

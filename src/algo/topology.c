@@ -126,11 +126,13 @@ static void seat_rows(const seating_t *seating, level_t *level, int *row_length)
             row_length[head]                    = level->n_rows++; /* from now on, its number */
         }
     }
+    level->in_order = true;
     for (int rank = 0; rank < seating->size; rank++) {
         seat_t *seat = &level->seats[rank];
 
         seat->row                                                = row_length[seat->row];
         level->order[level->row_start[seat->row] + seat->column] = rank;
+        level->in_order &= (level->row_start[seat->row] + seat->column == rank);
     }
 }
 

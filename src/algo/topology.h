@@ -44,6 +44,7 @@ typedef struct {
     seat_t *seats;  /* by rank in the group */
     int *order;     /* the group's ranks, row after row */
     int *row_start; /* n_rows + 1 indices into `order` */
+    bool in_order;  /* order[i] is i */
 } level_t;
 
 typedef struct {

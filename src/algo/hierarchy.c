@@ -1,0 +1,136 @@
+/* A call climbs the levels as far as this rank's columns go, crosses the network at the top, and
+ * comes down again. A long one does so in segments, of which two are under way at a time:
+ *
+ *     phases    up 0   up 1        down 0, up 2   down 1      down 2
+ *     steps            network 0   network 1      network 2
+ *
+ * All ranks add their phases in this one order, so no two channels can wait on each other. Segments
+ * take their scratch from two arenas in turn: up k + 2 follows down k, the last use of its arena.
+ */
+#include "algo/hierarchy.h"
+
+#include "algo/compose.h"
+#include "algo/cut.h"
+#include "algo/messages.h"
+
+enum { NETWORK_ARENA, FIRST_SEGMENT_ARENA };
+
+typedef struct {
+    stage_t stages[TOPOLOGY_LEVELS];
+    int n_stages;
+    size_t ready; /* the phases after which its network part may start */
+} climb_t;
+
+static const layout_t *per_rank_side(const call_t *call)
+{
+    switch (call->coll) {
+    case COLL_ALLGATHER:
+    case COLL_ALLGATHERV:
+        return &call->dst;
+    case COLL_REDUCE_SCATTER:
+    case COLL_REDUCE_SCATTERV:
+        return &call->src;
+    default:
+        return NULL;
+    }
+}
+
+/* Half a piece for each column, and more among many rows, whose latency it must outweigh. */
+static size_t count_segments(const level_t *first, const call_t *call)
+{
+    size_t bytes   = algorithm_bytes(call);
+    size_t pieces  = (size_t)first->width * max_size((size_t)first->n_rows / 16, 1);
+    size_t segment = min_size(pieces, 32) * (PIECE_BYTES / 2);
+
+    if (per_rank_side(call) != NULL) {
+        segment = max_size(4 * MIB, (size_t)call->size * 4 * KIB);
+    }
+    segment = call_whole_elements(call, segment);
+    return (bytes <= segment) ? 1 : ((bytes - 1) / segment + 1);
+}
+
+static span_t nth_part(const call_t *call, span_t span, size_t index, size_t n_parts)
+{
+    size_t part =
+        round_up((span.bytes + n_parts - 1) / n_parts, call_whole_elements(call, CACHE_LINE));
+
+    return span_part(span, index * part, part);
+}
+
+/* The same fraction of every block, so that all sites have their share of each segment. */
+static call_t nth_segment(sched_t *sched, const call_t *call, size_t index, size_t n_segments)
+{
+    const layout_t *blocks = per_rank_side(call);
+    call_t segment         = *call;
+
+    segment.src = layout_of_span(nth_part(call, layout_single(&call->src), index, n_segments));
+    segment.dst = layout_of_span(nth_part(call, layout_single(&call->dst), index, n_segments));
+    if (blocks != NULL) {
+        span_t *spans = sched_note(sched, (size_t)call->size * sizeof(*spans));
+        layout_t part = {.base = blocks->base, .spans = spans};
+
+        for (int rank = 0; (spans != NULL) && (rank < call->size); rank++) {
+            spans[rank] = nth_part(call, layout_block(blocks, rank), index, n_segments);
+        }
+        if (blocks == &call->dst) {
+            segment.coll = COLL_ALLGATHERV;
+            segment.dst  = part;
+        } else {
+            segment.coll = COLL_REDUCE_SCATTERV;
+            segment.src  = part;
+        }
+    }
+    return segment;
+}
+
+static void climb_up(climb_t *climb, sched_t *sched, const topology_t *topology,
+                     const call_t *whole, size_t index, size_t n_segments)
+{
+    call_t segment     = (n_segments == 1) ? *whole : nth_segment(sched, whole, index, n_segments);
+    const call_t *call = &segment;
+
+    sched->arena = FIRST_SEGMENT_ARENA + (int)(index % 2);
+    sched_scratch_put_all(sched);
+    for (climb->n_stages = 0; (call != NULL) && (climb->n_stages < topology->n_levels);) {
+        stage_t *stage = &climb->stages[climb->n_stages];
+
+        compose_up(stage, sched, &topology->levels[climb->n_stages++], call);
+        call = stage->has_inner ? &stage->inner : NULL;
+    }
+    climb->ready = sched->n_phases;
+}
+
+static void cross_and_descend(climb_t *climb, sched_t *sched, const plan_params_t *params)
+{
+    const stage_t *top = &climb->stages[climb->n_stages - 1];
+
+    if (top->has_inner) {
+        sched_release(sched);
+        sched_await(sched, climb->ready);
+        sched->arena = NETWORK_ARENA;
+        messages_plan(sched, params, &top->inner);
+        sched_wait(sched);
+        sched_scratch_put_all(sched);
+    }
+    for (int i = climb->n_stages - 1; i >= 0; i--) {
+        compose_down(&climb->stages[i]);
+    }
+}
+
+const char *hierarchy_plan(sched_t *sched, const topology_t *topology, const plan_params_t *params,
+                           const call_t *call)
+{
+    size_t n_segments = count_segments(&topology->levels[0], call);
+    climb_t climbs[2];
+
+    sched->peers.members = topology->column;
+    climb_up(&climbs[0], sched, topology, call, 0, n_segments);
+    for (size_t k = 0; (k < n_segments) && !sched->out_of_memory; k++) {
+        if (k + 1 < n_segments) {
+            climb_up(&climbs[(k + 1) % 2], sched, topology, call, k + 1, n_segments);
+        }
+        cross_and_descend(&climbs[k % 2], sched, params);
+    }
+    sched_release(sched);
+    return "hierarchy";
+}

@@ -1,0 +1,18 @@
+# The simulator runs the real algorithms on symbols. heap.c stands in for the pool.
+add_library(simulator OBJECT channel.c heap.c machine.c memory.c trial.c)
+
+foreach(program broken costs flat placed)
+    add_executable(sim_${program} ${program}.c)
+    target_link_libraries(sim_${program} PRIVATE simulator tutti_algo)
+    set_target_properties(sim_${program} PROPERTIES
+                          RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+endforeach()
+
+add_test(NAME sim_broken COMMAND sim_broken)
+add_test(NAME sim_flat COMMAND sim_flat)
+add_test(NAME sim_placed COMMAND sim_placed)
+add_test(NAME sim_flat_large COMMAND sim_flat 1000 1024 4097 16384)
+add_test(NAME sim_placed_large COMMAND sim_placed large)
+set_tests_properties(sim_broken sim_flat sim_placed sim_flat_large sim_placed_large
+                     PROPERTIES TIMEOUT 300)
+set_tests_properties(sim_flat_large sim_placed_large PROPERTIES LABELS slow)

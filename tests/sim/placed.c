@@ -1,0 +1,181 @@
+/* Teams with channels, in many placements: the results are right, no rank polls too many others,
+ * and data crosses the network once for each site. */
+#include "trial.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+typedef enum { ONE_SITE, BLOCKS, ROUND_ROBIN, AT_RANDOM, ONE_APART, N_PLACEMENTS } placement_t;
+
+static size_t n_trials;
+
+static uint64_t site_of(placement_t placement, int rank, int size, int n_sites)
+{
+    switch (placement) {
+    case BLOCKS:
+        return (uint64_t)(rank * n_sites / size);
+    case ROUND_ROBIN:
+        return (uint64_t)(rank % n_sites);
+    case AT_RANDOM:
+        return draw(draw((size_t)n_sites) + 1);
+    case ONE_APART:
+        return rank == size / 2;
+    default:
+        return 0;
+    }
+}
+
+/* Ranks fill the caches of their site in order, or at random; all, some or none are bound. */
+static place_t *place(placement_t placement, int size, int n_sites)
+{
+    place_t *places = zeroed((size_t)size, sizeof(*places));
+    size_t *filled  = zeroed((size_t)n_sites + 1, sizeof(*filled));
+    size_t cores    = 1 + draw(8);
+    size_t caches   = 1 + draw(4);
+    size_t unbound  = draw(3) * draw(3); /* in quarters */
+    bool shuffled   = (draw(3) == 0);
+
+    for (int rank = 0; rank < size; rank++) {
+        uint64_t site = site_of(placement, rank, size, n_sites);
+        size_t cache  = (shuffled ? draw((size_t)size) : filled[site]++) / cores;
+
+        places[rank] = (draw(4) < unbound) ? (place_t){site, -1, -1}
+                                           : (place_t){site, (int)(cache / caches), (int)cache};
+    }
+    free(filled);
+    return places;
+}
+
+static void check_channels(const team_t *team, int group_size)
+{
+    for (int rank = 0; rank < team->size; rank++) {
+        const topology_t *topology = &team->topologies[rank];
+
+        for (int i = 0; i < TOPOLOGY_CHANNELS; i++) {
+            const group_t *group = &topology->channels[i];
+            bool whole           = (i == 0) && topology->one_site;
+            bool good = whole ? (group->size == team->size) : (group->size <= group_size);
+
+            good &= (i == 0) || (team->size > group_size) || (group->size == 0);
+            good &= (group->size == 0) || (group->members[group->rank] == rank);
+            for (int member = 1; member < group->size; member++) {
+                good &= (group->members[member - 1] < group->members[member]);
+            }
+            if (!good) {
+                fprintf(stderr, "rank %d of %d has a bad channel %d\n", rank, team->size, i);
+                exit(EXIT_FAILURE);
+            }
+        }
+    }
+}
+
+/* With latency free the cost model takes the fewest bytes, and a site should then move no more than
+ * one rank would in a flat team. */
+static void check_network(trial_t *trial, int n_sites)
+{
+    machine_t *machine = &trial->machine;
+    shape_t shape      = shape_of(trial->coll);
+    size_t vector      = algorithm_bytes(&machine->ranks[0].call);
+    traffic_t *out     = zeroed((size_t)n_sites + 1, sizeof(*out));
+    traffic_t *in      = zeroed((size_t)n_sites + 1, sizeof(*in));
+
+    for (int i = 0; i < machine->size; i++) {
+        const rank_t *rank = &machine->ranks[i];
+        traffic_t *sent    = &out[rank->site];
+        traffic_t *got     = &in[rank->site];
+
+        sent->messages += rank->sent_off_site.messages;
+        sent->bytes += rank->sent_off_site.bytes;
+        got->messages += rank->received_off_site.messages;
+        got->bytes += rank->received_off_site.bytes;
+    }
+    for (int site = 0; site <= n_sites; site++) {
+        size_t messages = max_size(out[site].messages, in[site].messages);
+        size_t bytes    = max_size(out[site].bytes, in[site].bytes);
+        size_t limit    = 2 * vector + messages * PHASES_MAX_ELEMENT;
+
+        if (shape.dst_per_rank || shape.src_per_rank) {
+            bytes = shape.dst_per_rank ? in[site].bytes : out[site].bytes;
+            limit = vector;
+        }
+        if ((bytes > limit) || (shape.signals && (messages >= max_size((size_t)n_sites, 2)))) {
+            machine_fail(machine, machine->ranks, "site %d moves %zu bytes of %zu in %zu messages",
+                         site, bytes, vector, messages);
+        }
+    }
+    free(out);
+    free(in);
+}
+
+static void run(const team_t *team, coll_t coll, size_t bytes, int n_sites, bool per_site)
+{
+    trial_t trial = trial_draw(team, coll, bytes);
+    size_t twist  = (team->size <= 130) ? draw(8) : 2;
+
+    if (twist == 0) {
+        trial.params.reproducible = true;
+        trial.ordered             = shape_of(coll).reduces;
+    } else if (twist == 1) {
+        trial.count           = trial.count * trial.reducer.element / (PHASES_MAX_ELEMENT + 4);
+        trial.reducer.element = PHASES_MAX_ELEMENT + 4;
+    } else if (twist < 6) {
+        trial.params = (plan_params_t){.latency = 1e-9, .byte_time = 1};
+    }
+    trial_plan(&trial);
+    trial_run(&trial);
+    if (per_site && topology_composes(coll) && (trial.params.byte_time == 1)) {
+        check_network(&trial, n_sites);
+    }
+    trial_finish(&trial);
+    n_trials++;
+}
+
+static size_t draw_bytes(int size, coll_t coll)
+{
+    shape_t shape = shape_of(coll);
+    size_t most   = (size <= 34) ? 24 * MIB : 3 * MIB;
+
+    if (shape.src_per_rank || shape.dst_per_rank) {
+        most = 4 * most / (size_t)size;
+    }
+    return draw(1 + (most >> (draw(2) * draw(24))));
+}
+
+static void run_team(placement_t placement, int size, int n_sites, int group_size)
+{
+    team_t team = team_create(size, place(placement, size, n_sites), group_size);
+    /* Past group_size^4 ranks a site, the levels run out and several ranks use the network. */
+    bool per_site = (size <= group_size * group_size * group_size * group_size);
+
+    check_channels(&team, group_size);
+    for (coll_t coll = 0; coll < COLL_COUNT; coll++) {
+        if ((size <= 34) ||
+            (topology_composes(coll) && ((size <= 1024) || !shape_of(coll).varies))) {
+            run(&team, coll, draw_bytes(size, coll), n_sites, per_site);
+        }
+    }
+    team_destroy(&team);
+}
+
+/* Without arguments, all teams of up to 130 ranks; otherwise some large ones. */
+int main(int argc, char **argv)
+{
+    static const int group_sizes[] = {2, 3, 4, 8, 16, 64};
+
+    (void)argv;
+    for (int size = 1; (argc == 1) && (size <= 130); size++) {
+        for (int i = (size <= 12) ? 40 : (size <= 34) ? 10 : N_PLACEMENTS; i > 0; i--) {
+            run_team((placement_t)(i % N_PLACEMENTS), size, 2 + (int)draw((size_t)size / 4 + 2),
+                     group_sizes[draw(ARRAY_LENGTH(group_sizes))]);
+        }
+    }
+    if (argc > 1) {
+        run_team(AT_RANDOM, 1000, 40, 16);
+        run_team(ROUND_ROBIN, 1000, 7, 8);
+        run_team(ONE_SITE, 1024, 1, 16);
+        run_team(BLOCKS, 1024, 16, 16);
+        run_team(BLOCKS, 4097, 64, 16);
+    }
+    printf("%zu trials\n", n_trials);
+    return EXIT_SUCCESS;
+}
