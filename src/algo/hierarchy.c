@@ -91,12 +91,13 @@ static void climb_up(climb_t *climb, sched_t *sched, const topology_t *topology,
 
     sched->arena = FIRST_SEGMENT_ARENA + (int)(index % 2);
     sched_scratch_put_all(sched);
-    for (climb->n_stages = 0; (call != NULL) && (climb->n_stages < topology->n_levels);) {
+    climb->n_stages = 0;
+    do {
         stage_t *stage = &climb->stages[climb->n_stages];
 
         compose_up(stage, sched, &topology->levels[climb->n_stages++], call);
         call = stage->has_inner ? &stage->inner : NULL;
-    }
+    } while ((call != NULL) && (climb->n_stages < topology->n_levels));
     climb->ready = sched->n_phases;
 }
 

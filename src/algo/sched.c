@@ -132,23 +132,43 @@ static void *grow(sched_t *sched, void *list, size_t *room, size_t item)
     return larger;
 }
 
-static ALWAYS_INLINE void add_step(sched_t *sched, step_t step)
+/* NULL when out of memory. Steps are filled in place: building one and copying it stalls on store
+ * forwarding. */
+static ALWAYS_INLINE step_t *add_step(sched_t *sched, step_kind_t kind, char *at, size_t bytes)
 {
     if (unlikely(sched->n_steps == sched->step_room)) {
         sched->steps = grow(sched, sched->steps, &sched->step_room, sizeof(step_t));
         if (sched->out_of_memory) {
-            return;
+            return NULL;
         }
     }
-    sched->steps[sched->n_steps++] = step;
+    step_t *step = &sched->steps[sched->n_steps++];
+
+    step->kind       = kind;
+    step->peer       = 0;
+    step->data.at    = at;
+    step->data.bytes = bytes;
+    return step;
+}
+
+static void add_phase_step(sched_t *sched, step_kind_t kind, size_t n_phases)
+{
+    step_t *step = add_step(sched, kind, NULL, 0);
+
+    if (step != NULL) {
+        step->n_phases = n_phases;
+    }
 }
 
 static void add_transfer(sched_t *sched, step_kind_t kind, int peer, span_t data)
 {
     const peers_t *peers = &sched->peers;
+    step_t *step         = add_step(sched, kind, data.at, data.bytes);
 
-    peer = (peers->members != NULL) ? peers->members[peer] : (peers->start + peer * peers->stride);
-    add_step(sched, (step_t){.kind = kind, .peer = peer, .data = data});
+    if (step != NULL) {
+        step->peer =
+            (peers->members != NULL) ? peers->members[peer] : (peers->start + peer * peers->stride);
+    }
     sched->max_transfers = max_size(sched->max_transfers, ++sched->transfers);
 }
 
@@ -165,15 +185,20 @@ void sched_recv(sched_t *sched, int peer, span_t data)
 void sched_wait(sched_t *sched)
 {
     if (sched->transfers > 0) {
-        add_step(sched, (step_t){.kind = STEP_WAIT});
+        add_step(sched, STEP_WAIT, NULL, 0);
         sched->transfers = 0;
     }
 }
 
 void sched_copy(sched_t *sched, span_t to, const char *from)
 {
-    if ((to.bytes > 0) && (to.at != from)) {
-        add_step(sched, (step_t){.kind = STEP_COPY, .data = to, .from = from});
+    if ((to.bytes == 0) || (to.at == from)) {
+        return;
+    }
+    step_t *step = add_step(sched, STEP_COPY, to.at, to.bytes);
+
+    if (step != NULL) {
+        step->from = from;
     }
 }
 
@@ -184,18 +209,17 @@ void sched_reduce(sched_t *sched, span_t result, const void *const *inputs, int 
         return;
     }
     const void **kept = sched_note(sched, (size_t)n_inputs * sizeof(*kept));
+    step_t *step      = add_step(sched, STEP_REDUCE, result.at, result.bytes);
 
-    if (kept == NULL) {
+    if ((kept == NULL) || (step == NULL)) {
         return;
     }
     for (int i = 0; i < n_inputs; i++) {
         kept[i] = inputs[i];
     }
-    add_step(sched, (step_t){.kind     = STEP_REDUCE,
-                             .data     = result,
-                             .inputs   = kept,
-                             .n_inputs = n_inputs,
-                             .divisor  = divisor});
+    step->inputs   = kept;
+    step->n_inputs = n_inputs;
+    step->divisor  = divisor;
 }
 
 void sched_combine(sched_t *sched, span_t result, int rank, const char *own, const int *peers,
@@ -254,13 +278,13 @@ void sched_release(sched_t *sched)
 {
     if (sched->released < sched->n_phases) {
         sched->released = sched->n_phases;
-        add_step(sched, (step_t){.kind = STEP_RELEASE, .n_phases = sched->n_phases});
+        add_phase_step(sched, STEP_RELEASE, sched->n_phases);
     }
 }
 
 void sched_await(sched_t *sched, size_t n_phases)
 {
     if (n_phases > 0) {
-        add_step(sched, (step_t){.kind = STEP_AWAIT, .n_phases = n_phases});
+        add_phase_step(sched, STEP_AWAIT, n_phases);
     }
 }

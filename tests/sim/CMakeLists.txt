@@ -9,10 +9,12 @@ foreach(program broken costs flat placed)
 endforeach()
 
 add_test(NAME sim_broken COMMAND sim_broken)
-add_test(NAME sim_flat COMMAND sim_flat)
-add_test(NAME sim_placed COMMAND sim_placed)
-add_test(NAME sim_flat_large COMMAND sim_flat 1000 1024 4097 16384)
-add_test(NAME sim_placed_large COMMAND sim_placed large)
-set_tests_properties(sim_broken sim_flat sim_placed sim_flat_large sim_placed_large
-                     PROPERTIES TIMEOUT 300)
-set_tests_properties(sim_flat_large sim_placed_large PROPERTIES LABELS slow)
+add_test(NAME sim_flat COMMAND sim_flat 1-34)
+add_test(NAME sim_placed COMMAND sim_placed 1-34)
+set_tests_properties(sim_broken sim_flat sim_placed PROPERTIES TIMEOUT 120)
+
+add_test(NAME sim_flat_large COMMAND sim_flat 35-130 1000 1024)
+add_test(NAME sim_flat_largest COMMAND sim_flat 4097 16384)
+add_test(NAME sim_placed_large COMMAND sim_placed 35-130 1000 1024 4097)
+set_tests_properties(sim_flat_large sim_flat_largest sim_placed_large
+                     PROPERTIES TIMEOUT 300 LABELS slow)

@@ -189,7 +189,7 @@ static void run_dry(const team_t *team, coll_t coll, const algorithm_t *algorith
     }
 }
 
-/* The odd ranks, counted downwards, with the last of them as the root. */
+/* The odd ranks, counted downwards, from the root 1. */
 static void run_active_set(const team_t *team)
 {
     trial_t trial = trial_draw(team, COLL_BCAST, KIB);

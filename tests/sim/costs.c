@@ -1,5 +1,5 @@
 /* Prints the table of docs/algorithms.md: what one rank's real schedule holds, in flat teams that
- * are too large to run. Rank 0 is the root, and as busy as any. */
+ * are too large to run. It takes rank 0, which is the root. */
 #include "trial.h"
 
 #include "algo/messages.h"

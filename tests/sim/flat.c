@@ -1,13 +1,9 @@
 /* Every algorithm on messages gives the right result, within its stated cost. */
 #include "trial.h"
 
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #define GIB (1024 * MIB)
-
-static size_t n_trials;
 
 static bool is_vector(coll_t coll)
 {
@@ -67,7 +63,6 @@ static void run_forced(trial_t *trial, const algorithm_t *algorithm)
         machine_fail(&trial->machine, trial->machine.ranks, "%s was forced", algorithm->name);
     }
     trial_finish(trial);
-    n_trials++;
 }
 
 /* From nothing to several pieces, with as many of each magnitude. */
@@ -89,7 +84,6 @@ static void run_ordered(const team_t *team, coll_t coll)
     trial_plan(&trial);
     trial_run(&trial);
     trial_finish(&trial);
-    n_trials++;
 }
 
 static void run_small_team(int size)
@@ -134,7 +128,6 @@ static void run_huge(int size)
                 require_at_most(&trial, own, "bytes held", own->heap.bytes, 4 * GIB / 100);
             }
             trial_finish(&trial);
-            n_trials++;
             trial.reducer.element = 3 * MIB + 4;
             trial.count           = min_size(trial.count, 7);
         }
@@ -152,6 +145,15 @@ static bool is_quadratic(coll_t coll, const algorithm_t *algorithm)
     }
     return shape.varies || (coll == COLL_ALLTOALL) ||
            ((coll == COLL_ALLREDUCE) && (strcmp(algorithm->name, "gather") == 0));
+}
+
+/* Of a quadratic algorithm. The direct v collectives share their generators with the plain ones. */
+static int largest_full_run(coll_t coll, const algorithm_t *algorithm)
+{
+    if (!shape_of(coll).varies) {
+        return 1024;
+    }
+    return (strcmp(algorithm->name, "direct") == 0) ? 130 : 1000;
 }
 
 /* For schedules that do not fit in memory together: each is made, counted and dropped. This shows
@@ -185,7 +187,6 @@ static void audit(trial_t *trial, const algorithm_t *algorithm)
     }
     check_cost(trial, algorithm);
     trial_finish(trial);
-    n_trials++;
 }
 
 static void run_large_team(int size)
@@ -200,7 +201,7 @@ static void run_large_team(int size)
                 trial_draw(&team, coll, sliced ? ((size > 1024) ? 4 * KIB : 100 * KIB) : 24);
 
             trial.machine.ignores_bits = (size > 4097);
-            if ((size <= 1024) || !is_quadratic(coll, each)) {
+            if ((size <= largest_full_run(coll, each)) || !is_quadratic(coll, each)) {
                 run_forced(&trial, each);
             } else if ((size <= 4097) && !shape_of(coll).varies) {
                 audit(&trial, each);
@@ -210,18 +211,19 @@ static void run_large_team(int size)
     team_destroy(&team);
 }
 
-/* Without arguments, all teams of up to 130 ranks; otherwise the large teams that they name. */
+static void run_size(int size)
+{
+    if (size > 130) {
+        run_large_team(size);
+        return;
+    }
+    run_small_team(size);
+    if ((size == 2) || (size == 5)) {
+        run_huge(size);
+    }
+}
+
 int main(int argc, char **argv)
 {
-    for (int size = 1; (argc == 1) && (size <= 130); size++) {
-        run_small_team(size);
-        if ((size == 2) || (size == 5)) {
-            run_huge(size);
-        }
-    }
-    for (int i = 1; i < argc; i++) {
-        run_large_team((int)strtol(argv[i], NULL, 10));
-    }
-    printf("%zu trials\n", n_trials);
-    return EXIT_SUCCESS;
+    return trial_main(argc, argv, run_size);
 }

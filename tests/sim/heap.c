@@ -5,6 +5,30 @@
 #include "base/compiler.h"
 
 #include <stdlib.h>
+#include <sys/mman.h>
+
+/* Large blocks are mostly scratch, which nothing touches. Mapped, they cost a sanitizer nothing. */
+#define MAPPED_BYTES MIB
+
+static char *block_create(size_t bytes)
+{
+    if (bytes < MAPPED_BYTES) {
+        return resize(NULL, bytes, 1);
+    }
+    char *block = mmap(NULL, bytes, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+
+    return or_exit((block == MAP_FAILED) ? NULL : block);
+}
+
+static void block_destroy(span_t block)
+{
+    if (block.bytes < MAPPED_BYTES) {
+        free(block.at);
+    } else {
+        munmap(block.at, block.bytes);
+    }
+}
 
 void *pool_get(pool_t *pool, size_t bytes)
 {
@@ -14,7 +38,7 @@ void *pool_get(pool_t *pool, size_t bytes)
         return NULL;
     }
     heap->blocks                 = resize(heap->blocks, heap->n_blocks + 1, sizeof(span_t));
-    heap->blocks[heap->n_blocks] = (span_t){resize(NULL, bytes, 1), bytes};
+    heap->blocks[heap->n_blocks] = (span_t){block_create(bytes), bytes};
     heap->bytes += bytes;
     return heap->blocks[heap->n_blocks++].at;
 }
@@ -28,9 +52,9 @@ void pool_put(pool_t *pool, void *block)
     }
     for (size_t i = heap->n_blocks; i > 0; i--) {
         if (heap->blocks[i - 1].at == block) {
+            block_destroy(heap->blocks[i - 1]);
             heap->bytes -= heap->blocks[i - 1].bytes;
             heap->blocks[i - 1] = heap->blocks[--heap->n_blocks];
-            free(block);
             return;
         }
     }

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static void *or_exit(void *block)
+void *or_exit(void *block)
 {
     if (block == NULL) {
         perror("simulator");

@@ -29,8 +29,10 @@ typedef struct {
 } memory_t;
 
 /* Never NULL: a test that runs out of memory ends. */
+void *or_exit(void *block);
 void *resize(void *block, size_t count, size_t item);
 void *zeroed(size_t count, size_t item);
+
 uint64_t mix(uint64_t a, uint64_t b);
 
 /* The symbols from `at` on, as far as they run on evenly; no bytes if nothing was written there. */

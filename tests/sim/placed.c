@@ -7,8 +7,6 @@
 
 typedef enum { ONE_SITE, BLOCKS, ROUND_ROBIN, AT_RANDOM, ONE_APART, N_PLACEMENTS } placement_t;
 
-static size_t n_trials;
-
 static uint64_t site_of(placement_t placement, int rank, int size, int n_sites)
 {
     switch (placement) {
@@ -32,8 +30,8 @@ static place_t *place(placement_t placement, int size, int n_sites)
     size_t *filled  = zeroed((size_t)n_sites + 1, sizeof(*filled));
     size_t cores    = 1 + draw(8);
     size_t caches   = 1 + draw(4);
-    size_t unbound  = draw(3) * draw(3); /* in quarters */
-    bool shuffled   = (draw(3) == 0);
+    size_t unbound  = (size <= 1024) ? (draw(3) * draw(3)) : 0; /* in quarters */
+    bool shuffled   = (size <= 1024) && (draw(3) == 0);
 
     for (int rank = 0; rank < size; rank++) {
         uint64_t site = site_of(placement, rank, size, n_sites);
@@ -127,7 +125,6 @@ static void run(const team_t *team, coll_t coll, size_t bytes, int n_sites, bool
         check_network(&trial, n_sites);
     }
     trial_finish(&trial);
-    n_trials++;
 }
 
 static size_t draw_bytes(int size, coll_t coll)
@@ -136,7 +133,7 @@ static size_t draw_bytes(int size, coll_t coll)
     size_t most   = (size <= 34) ? 24 * MIB : 3 * MIB;
 
     if (shape.src_per_rank || shape.dst_per_rank) {
-        most = 4 * most / (size_t)size;
+        most = ((size <= 130) ? (2 * most) : most) / (size_t)size;
     }
     return draw(1 + (most >> (draw(2) * draw(24))));
 }
@@ -150,32 +147,33 @@ static void run_team(placement_t placement, int size, int n_sites, int group_siz
     check_channels(&team, group_size);
     for (coll_t coll = 0; coll < COLL_COUNT; coll++) {
         if ((size <= 34) ||
-            (topology_composes(coll) && ((size <= 1024) || !shape_of(coll).varies))) {
+            (topology_composes(coll) && ((size <= 1000) || !shape_of(coll).varies))) {
             run(&team, coll, draw_bytes(size, coll), n_sites, per_site);
         }
     }
     team_destroy(&team);
 }
 
-/* Without arguments, all teams of up to 130 ranks; otherwise some large ones. */
-int main(int argc, char **argv)
+static void run_size(int size)
 {
     static const int group_sizes[] = {2, 3, 4, 8, 16, 64};
 
-    (void)argv;
-    for (int size = 1; (argc == 1) && (size <= 130); size++) {
+    if (size <= 130) {
         for (int i = (size <= 12) ? 40 : (size <= 34) ? 10 : N_PLACEMENTS; i > 0; i--) {
             run_team((placement_t)(i % N_PLACEMENTS), size, 2 + (int)draw((size_t)size / 4 + 2),
                      group_sizes[draw(ARRAY_LENGTH(group_sizes))]);
         }
+    } else if (size <= 1000) {
+        run_team(AT_RANDOM, size, 40, 16);
+    } else if (size <= 1024) {
+        run_team(ONE_SITE, size, 1, 16);
+        run_team(ROUND_ROBIN, size, 7, 8);
+    } else {
+        run_team(BLOCKS, size, 64, 16);
     }
-    if (argc > 1) {
-        run_team(AT_RANDOM, 1000, 40, 16);
-        run_team(ROUND_ROBIN, 1000, 7, 8);
-        run_team(ONE_SITE, 1024, 1, 16);
-        run_team(BLOCKS, 1024, 16, 16);
-        run_team(BLOCKS, 4097, 64, 16);
-    }
-    printf("%zu trials\n", n_trials);
-    return EXIT_SUCCESS;
+}
+
+int main(int argc, char **argv)
+{
+    return trial_main(argc, argv, run_size);
 }

@@ -6,6 +6,31 @@
 /* Any divisor but 1 shows how often it was applied. */
 enum { DIVISOR = 3 };
 
+static size_t n_finished;
+
+int trial_main(int argc, char **argv, void (*run)(int size))
+{
+    for (int i = 1; i < argc; i++) {
+        char *end;
+        long size = strtol(argv[i], &end, 10);
+        long last = (*end == '-') ? strtol(end + 1, &end, 10) : size;
+
+        if ((*end != '\0') || (size < 1) || (last < size) || (last > 100000)) {
+            fprintf(stderr, "'%s' is no team size or range of sizes from 1 to 100000\n", argv[i]);
+            return EXIT_FAILURE;
+        }
+        for (; size <= last; size++) {
+            run((int)size);
+        }
+    }
+    if (n_finished == 0) {
+        fprintf(stderr, "usage: %s SIZE|FIRST-LAST...\n", argv[0]);
+        return EXIT_FAILURE;
+    }
+    printf("%zu trials\n", n_finished);
+    return EXIT_SUCCESS;
+}
+
 team_t team_create(int size, place_t *places, int group_size)
 {
     team_t team = {size, places, zeroed((size_t)size, sizeof(topology_t))};
@@ -326,6 +351,7 @@ void trial_finish(trial_t *trial)
     }
     free(machine->ranks);
     free(trial->offsets);
+    n_finished++;
     if (machine->fault[0] != '\0') {
         fprintf(stderr, "%s by %s on %d ranks, root %d, %zu elements of %zu bytes%s: %s\n",
                 coll_name(trial->coll), trial->algorithm, machine->size, trial->root, trial->count,

@@ -33,6 +33,9 @@ typedef struct {
     machine_t machine;
 } trial_t;
 
+/* A test's main: `run` gets each team size that the arguments name, such as 1000 or 1-130. */
+int trial_main(int argc, char **argv, void (*run)(int size));
+
 /* The next number below `limit` from a sequence that is the same in every run. */
 size_t draw(size_t limit);
 
