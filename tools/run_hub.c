@@ -3,6 +3,7 @@
 
 #include "comm/launcher.h"
 
+#include <assert.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -72,6 +73,7 @@ run_hub_t *run_hub_create(uint32_t size)
 {
     int door[2];
 
+    assert(size > 0);
     run_hub_t *hub = malloc(sizeof(*hub) + ((POLL_RANKS + size) * sizeof(hub->polls[0])));
     if (hub == NULL) {
         return NULL;

@@ -112,11 +112,43 @@ static int job_start(job_t *job)
     return status;
 }
 
+static void job_pass_on(job_t *job, int relayed)
+{
+    int signal = abs(relayed);
+
+    if ((relayed == -SIGINT) && sigismember(&job->passed_on, SIGINT)) {
+        job->kill_at = 0; /* a second Ctrl-C */
+    }
+    sigaddset(&job->passed_on, signal);
+    for (uint32_t rank = 0; (relayed > 0) && (rank < job->plan->size); rank++) {
+        if (job->pids[rank] > 0) {
+            kill(job->pids[rank], signal);
+        }
+    }
+}
+
+/* Whether the user sent this signal. The terminal's interrupt reaches the ranks directly, and can
+ * kill them before the front has relayed it. */
+static bool job_passed_on(job_t *job, int signal)
+{
+    const struct timespec moment = {.tv_nsec = 50000000};
+    siginfo_t info;
+    sigset_t relay;
+
+    sigemptyset(&relay);
+    sigaddset(&relay, RUN_SIGNAL_RELAY);
+    if ((signal == SIGINT) && !sigismember(&job->passed_on, signal) &&
+        (sigtimedwait(&relay, &info, &moment) > 0)) {
+        job_pass_on(job, info.si_value.sival_int);
+    }
+    return sigismember(&job->passed_on, signal);
+}
+
 static void job_rank_ended(job_t *job, uint32_t rank, int fate)
 {
     bool killed = WIFSIGNALED(fate);
     int status  = killed ? (RUN_EXIT_SIGNAL_BASE + WTERMSIG(fate)) : WEXITSTATUS(fate);
-    bool asked  = job->terminating || (killed && sigismember(&job->passed_on, WTERMSIG(fate)));
+    bool asked  = job->terminating || (killed && job_passed_on(job, WTERMSIG(fate)));
     char text[64];
 
     if (killed) {
@@ -157,21 +189,6 @@ static void job_reap(job_t *job, pid_t first)
         }
     } while ((pid = waitpid(-1, &fate, WNOHANG)) > 0);
     job->has_children = (pid == 0);
-}
-
-static void job_pass_on(job_t *job, int relayed)
-{
-    int signal = abs(relayed);
-
-    if ((relayed == -SIGINT) && sigismember(&job->passed_on, SIGINT)) {
-        job->kill_at = 0; /* a second Ctrl-C */
-    }
-    sigaddset(&job->passed_on, signal);
-    for (uint32_t rank = 0; (relayed > 0) && (rank < job->plan->size); rank++) {
-        if (job->pids[rank] > 0) {
-            kill(job->pids[rank], signal);
-        }
-    }
 }
 
 /* Relays come before reaping, since they may explain a death. */
