@@ -48,6 +48,16 @@ const option_t option_table[] = {
     {"NET_BANDWIDTH", FIELD(size, net_bandwidth), .initial = "3G", .min = "1K", .max = "1024T",
      .doc = "Bytes a second between hosts. It guides the choice of algorithm."},
 
+    {"JOIN_PORT", FIELD(count, join_port), .initial = "0", .min = "0", .max = "65535",
+     .doc = "The port on which rank 0 listens when ranks join by RANK and WORLD_SIZE. 0 means "
+            "MASTER_PORT + 1018, or MASTER_PORT - 1018 if that would pass 65535."},
+    {"JOIN_TOKEN", FIELD(text, join_token), .initial = "",
+     .doc = "When ranks join by RANK and WORLD_SIZE, rank 0 admits only those whose token equals "
+            "its own. It is sent unencrypted."},
+    {"JOIN_TIMEOUT", FIELD(time, join_timeout), .initial = "300s", .min = "1ms", .max = "inf",
+     .doc = "How long ranks wait for each other when they join by PMIx, or by RANK and "
+            "WORLD_SIZE."},
+
     {"LOG_LEVEL", FIELD(level, log_level), .initial = "warn",
      .doc = "How much is logged. A process has one log, which follows the latest ucc_init."},
     {"LOG_FILE", FIELD(text, log_file), .initial = "stderr",

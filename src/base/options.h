@@ -38,6 +38,9 @@ typedef struct {
     char net_devices[OPTION_TEXT_MAX];
     double net_latency;
     size_t net_bandwidth; /* bytes a second */
+    unsigned join_port;
+    char join_token[OPTION_TEXT_MAX];
+    double join_timeout;
     char cls[OPTION_TEXT_MAX];
     unsigned estimated_num_eps;
     unsigned estimated_num_ppn;

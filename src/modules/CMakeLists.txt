@@ -10,3 +10,10 @@ function(tutti_module name)
                           LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/tutti)
 endfunction()
 
+pkg_check_modules(UCX REQUIRED IMPORTED_TARGET ucx)
+tutti_module(rendezvous rendezvous.c)
+target_link_libraries(tutti_module_rendezvous PRIVATE PkgConfig::UCX)
+
+pkg_check_modules(PMIX REQUIRED IMPORTED_TARGET pmix)
+tutti_module(pmix pmix.c)
+target_link_libraries(tutti_module_pmix PRIVATE PkgConfig::PMIX Threads::Threads m)

@@ -1,0 +1,24 @@
+/* The communicator: a library, a context and a team of its own. */
+#ifndef TUTTI_COMM_COMM_H
+#define TUTTI_COMM_COMM_H
+
+#include <tutti/tutti.h>
+
+#include <pthread.h>
+
+struct tutti_comm {
+    ucc_team_h team;
+    ucc_context_h context;
+    uint32_t rank;
+    uint32_t size;
+    ucc_lib_h lib;
+    pthread_mutex_t team_lock;      /* keeps a shrink from replacing the team under an abort */
+    tutti_allgather_fn_t allgather; /* NULL once joined */
+    void *allgather_arg;
+};
+
+/* The allgather logs its own failures. `*comm` is set only on success. */
+ucc_status_t comm_join(uint32_t rank, uint32_t size, tutti_allgather_fn_t allgather, void *arg,
+                       tutti_comm_h *comm);
+
+#endif
