@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.18)
 project(Tutti VERSION 0.1.0 LANGUAGES C)
 
 option(TUTTI_TESTS "Build the tests" OFF)
+option(TUTTI_FUZZ "With the tests, build the libFuzzer targets (needs clang)" OFF)
 option(TUTTI_WERROR "Treat warnings as errors" OFF)
 option(TUTTI_LTO "Optimise a Release build at link time, where the toolchain can" ON)
 set(TUTTI_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")

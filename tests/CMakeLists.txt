@@ -1,3 +1,6 @@
 add_subdirectory(harness)
 add_subdirectory(sim)
 add_subdirectory(unit)
+if(TUTTI_FUZZ)
+    add_subdirectory(fuzz)
+endif()

@@ -1,0 +1,4 @@
+foreach(example allreduce cg survive)
+    add_executable(example-${example} ${example}.c)
+    target_link_libraries(example-${example} PRIVATE ucc m)
+endforeach()

@@ -1,0 +1,21 @@
+foreach(program rank collectives)
+    add_executable(comm_${program} ${program}.c)
+    target_link_libraries(comm_${program} PRIVATE ucc Threads::Threads)
+    set_target_properties(comm_${program} PROPERTIES OUTPUT_NAME ${program}
+                          RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+endforeach()
+
+# comm_test(NAME SCRIPT LABEL [VARIABLE=value...]) runs SCRIPT.sh as comm.NAME.
+function(comm_test name script label)
+    add_test(NAME comm.${name} COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/${script}.sh
+             ${CMAKE_RUNTIME_OUTPUT_DIRECTORY} ${CMAKE_CURRENT_BINARY_DIR})
+    set_tests_properties(comm.${name} PROPERTIES TIMEOUT 120 LABELS ${label} SKIP_RETURN_CODE 77
+                         RUN_SERIAL ON ENVIRONMENT "${ARGN}")
+endfunction()
+
+comm_test(shm communicator comm UCC_TLS=shm,self)
+comm_test(ucp communicator comm UCC_TLS=ucp,self)
+comm_test(run run comm)
+comm_test(rendezvous rendezvous comm)
+comm_test(hosts hosts comm)
+comm_test(pmix pmix interop)

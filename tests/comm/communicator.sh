@@ -1,0 +1,56 @@
+#!/bin/bash
+# The communicator and the examples. The caller chooses the data path with UCC_TLS.
+source "$(dirname "$0")/cases.sh"
+
+case_alone() {
+    expect 0 rank join
+    says 1 '^joined 0/1$'
+    expect 0 collectives
+}
+
+case_collectives() {
+    expect 0 tutti run -n 2 collectives
+    expect 0 tutti run -n 5 collectives
+}
+
+case_callers_allgather() {
+    expect 0 rank threads 2
+    expect 0 rank threads 0
+    says 3 'rank 0 of 3 in the place of rank 2 of 3'
+}
+
+case_misuse() {
+    expect 0 tutti run -n 2 rank misuse
+}
+
+case_waiting_sleeps() {
+    expect 0 tutti run -n 3 rank late 500
+}
+
+case_abort_from_a_thread() {
+    expect 0 tutti run -n 3 rank abort
+}
+
+case_shrink_twice() {
+    expect 137 tutti run -n 4 --keep-going rank shrink 2
+    says 2 '^survived as [01]/2$'
+    says 2 '^tutti run: rank'
+}
+
+case_example_allreduce() {
+    expect 0 tutti run -n 4 example-allreduce
+    says 4 '^rank [0-3] of 4: the sum is 10$'
+}
+
+case_example_cg() {
+    expect 0 tutti run -n 3 example-cg
+    says 1 ' 3 ranks, .*: correct$'
+}
+
+case_example_survive() {
+    expect 137 tutti run -n 4 --keep-going example-survive
+    says 1 '^survive: 3 of 4 ranks .*: correct$'
+    says 1 '^tutti run: rank'
+}
+
+run_cases "$@"

@@ -1,0 +1,148 @@
+#!/bin/bash
+# Joining by RANK, WORLD_SIZE, MASTER_ADDR and MASTER_PORT.
+source "$(dirname "$0")/cases.sh"
+
+# job SIZE: sets what all ranks share. Rank 0 will listen on $port.
+job() {
+    port=$(rank free-port)
+    export WORLD_SIZE=$1 MASTER_ADDR=127.0.0.1 MASTER_PORT=$((port - 1018)) UCC_JOIN_TIMEOUT=40
+}
+
+# start RANK [TIMES]
+start() {
+    RANK=$1 rank join "${2:-1}" > "$1.out" 2>&1 &
+    pid[$1]=$!
+}
+
+all_end() {
+    local each
+    for each in "${pid[@]}"; do ends "$1" "$each"; done
+}
+
+# The local addresses on which rank 0 listens.
+listeners() {
+    ss -Hltnp | awk -v owner="pid=${pid[0]}," 'index($0, owner) { print $4 }'
+}
+
+is_listening() {
+    listeners | grep -q ":$port$"
+}
+
+# admitted RANK
+admitted() {
+    eventually grep -q "rank $1 has come" 0.out
+}
+
+case_any_order_and_again() {
+    job 4
+    start 3 3
+    start 1 3
+    sleep 0.3
+    start 0 3
+    start 2 3
+    all_end 0
+    says 12 '^joined [0-3]/4$' ./*.out
+    says 12 . ./*.out
+}
+
+case_settings_as_typed() {
+    job $'2\r'
+    export MASTER_ADDR=$' LocalHost\r' UCC_JOIN_PORT=$port UCX_TLS=self,sm
+    unset MASTER_PORT
+    start 0
+    eventually is_listening
+    start 1
+    all_end 0
+}
+
+case_debian_host_address() {
+    job 2
+    export MASTER_ADDR=127.0.1.1
+    start 0
+    start 1
+    all_end 0
+}
+
+case_bad_settings() {
+    expect 0 env RANK=0 WORLD_SIZE=1 rank join
+    expect 1 env WORLD_SIZE=2 rank join
+    says 1 'only one of RANK and WORLD_SIZE'
+    expect 1 env SLURM_STEP_NUM_TASKS=2 rank join
+    says 1 'srun --mpi=pmix'
+    job 2
+    export RANK=1
+    for setting in RANK=2 RANK=-1 RANK=one WORLD_SIZE=0 WORLD_SIZE=4294967298 MASTER_PORT=65536 \
+        MASTER_PORT= MASTER_ADDR= 'MASTER_ADDR=a b' UCC_JOIN_PORT=65536 UCC_JOIN_TIMEOUT=soon; do
+        expect 1 env "$setting" rank join
+        says 1 "${setting%%=*}( is |=)'${setting#*=}'"
+    done
+}
+
+case_strangers_do_no_harm() {
+    job 3
+    export UCC_JOIN_TOKEN=secret
+    UCC_LOG_LEVEL=info start 0
+    start 1
+    admitted 1
+    is_listening || fail 'not on the documented port'
+    ! listeners | grep -v '^127.0.0.1:' || fail 'listens on another address'
+
+    exec {silent}<> "/dev/tcp/127.0.0.1/$port"
+    : > "/dev/tcp/127.0.0.1/$port"
+    printf 'GET / HTTP/1.1\r\nHost: localhost\r\n\r\n' > "/dev/tcp/127.0.0.1/$port"
+    expect 1 env RANK=1 rank join
+    says 1 'refused us: another process is already rank 1'
+    expect 1 env RANK=2 WORLD_SIZE=4 rank join
+    says 1 'refused us: rank 2 of 4 does not fit a job with WORLD_SIZE 3'
+    for token in '' secre secrets Secret; do
+        expect 1 env RANK=2 UCC_JOIN_TOKEN=$token rank join
+        says 1 'refused us: UCC_JOIN_TOKEN differs'
+    done
+    expect 1 env RANK=0 rank join
+    says 1 'cannot listen .* the port is in use'
+
+    start 2
+    all_end 0
+    exec {silent}>&-
+}
+
+case_deadline_names_the_missing() {
+    job 7
+    start 2
+    UCC_JOIN_TIMEOUT=3 start 0
+    all_end 1
+    says 2 'join: ranks 1, 3-6 never came in 3 s' ./*.out
+    says 2 '^failed with -8$' ./*.out
+}
+
+case_deadline_without_rank_0() {
+    job 2
+    expect 1 env RANK=1 UCC_JOIN_TIMEOUT=500ms rank join
+    says 1 "rank 0 never came: no answer at 127.0.0.1 port $port"
+    says 2 .
+}
+
+case_rank_dies() {
+    job 4
+    UCC_LOG_LEVEL=info start 0
+    start 1
+    start 2
+    admitted 1
+    admitted 2
+    kill -KILL "${pid[2]}"
+    unset 'pid[2]'
+    all_end 1
+    says 2 'join: rank 2 died' ./*.out
+}
+
+case_rank_0_dies() {
+    job 3
+    UCC_LOG_LEVEL=info start 0
+    UCC_LOG_LEVEL=info start 1
+    eventually grep -q 'has reached rank 0' 1.out
+    kill -KILL "${pid[0]}"
+    ends 1 "${pid[1]}"
+    says 1 'join: rank 0 died' 1.out
+}
+
+run_cases "$@"
