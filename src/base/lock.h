@@ -1,0 +1,58 @@
+/* A lock that costs one predictable branch when it is not needed. Threads that poll give way to
+ * threads that have work: under a plain mutex a progress thread would starve them. */
+#ifndef TUTTI_BASE_LOCK_H
+#define TUTTI_BASE_LOCK_H
+
+#include "base/compiler.h"
+
+#include <sched.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+
+typedef struct {
+    bool needed;
+    atomic_bool held;
+    atomic_int waiters;
+} lock_t;
+
+static inline bool lock_grab(lock_t *lock)
+{
+    return !atomic_load_explicit(&lock->held, memory_order_relaxed) &&
+           !atomic_exchange_explicit(&lock->held, true, memory_order_acquire);
+}
+
+static inline void lock_acquire(lock_t *lock)
+{
+    enum { SPINS_BEFORE_YIELD = 100 };
+
+    if (likely(!lock->needed) || lock_grab(lock)) {
+        return;
+    }
+    atomic_fetch_add_explicit(&lock->waiters, 1, memory_order_relaxed);
+    for (unsigned spins = 0; !lock_grab(lock); spins++) {
+        if (spins < SPINS_BEFORE_YIELD) {
+            cpu_relax();
+        } else {
+            sched_yield();
+        }
+    }
+    atomic_fetch_sub_explicit(&lock->waiters, 1, memory_order_relaxed);
+}
+
+static inline bool lock_is_wanted(lock_t *lock)
+{
+    return atomic_load_explicit(&lock->waiters, memory_order_relaxed) != 0;
+}
+
+/* For pollers: fails if another thread holds the lock or waits for it. */
+static inline bool lock_try(lock_t *lock)
+{
+    return likely(!lock->needed) || (!lock_is_wanted(lock) && lock_grab(lock));
+}
+
+static inline void lock_release(lock_t *lock)
+{
+    atomic_store_explicit(&lock->held, false, memory_order_release);
+}
+
+#endif

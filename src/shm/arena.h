@@ -1,0 +1,30 @@
+/* Hands out the pages of one's own segment. A freed block is reused only at its own size and keeps
+ * its contents, so a peer that still reads an old board finds a board. */
+#ifndef TUTTI_SHM_ARENA_H
+#define TUTTI_SHM_ARENA_H
+
+#include "shm/segment.h"
+
+typedef struct {
+    uint32_t offset; /* 0 for none: the first page is the segment's header */
+    uint32_t bytes;
+} block_t;
+
+typedef struct {
+    segment_t segment;
+    size_t used;
+    block_t *spare;
+    size_t n_spare;
+    size_t spare_capacity;
+} arena_t;
+
+/* Whole pages that were never used, and so hold zeros; or none. */
+block_t arena_take_fresh(arena_t *arena, size_t bytes);
+
+/* A block that was given back, or none. */
+block_t arena_take_used(arena_t *arena, size_t bytes);
+
+void arena_give_back(arena_t *arena, block_t block);
+void arena_cleanup(arena_t *arena);
+
+#endif

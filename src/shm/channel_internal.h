@@ -1,0 +1,62 @@
+/* What channel.c and stream.c share. */
+#ifndef TUTTI_SHM_CHANNEL_INTERNAL_H
+#define TUTTI_SHM_CHANNEL_INTERNAL_H
+
+#include "shm/channel.h"
+
+static inline slot_t *channel_slot(const channel_t *channel, int member)
+{
+    return &channel->members[member].page->slots[channel->calls % CHANNEL_SLOTS];
+}
+
+static inline slot_t *channel_own_slot(const channel_t *channel)
+{
+    return &channel->mine->slots[channel->calls % CHANNEL_SLOTS];
+}
+
+static inline uint64_t position_of(uint64_t calls, size_t bytes)
+{
+    return (calls << POSITION_SHIFT) + bytes;
+}
+
+/* How far `member` is past the start of the current call; negative if it is in an earlier one. */
+static inline int64_t channel_lead(const channel_t *channel, int member)
+{
+    return (int64_t)(atomic_load_explicit(&channel->members[member].page->position,
+                                          memory_order_acquire) -
+                     position_of(channel->calls, 0));
+}
+
+/* A writer has no pipe to itself, and only one if all readers get the same block. */
+static inline size_t pattern_pipe(const pattern_t *pattern, int writer, int reader)
+{
+    return pattern->personal ? (size_t)(reader - (reader > writer)) : 0;
+}
+
+static inline span_t pattern_block_for(const pattern_t *pattern, const call_t *call, int reader)
+{
+    return pattern->personal ? layout_block(&call->src, reader) : layout_single(&call->src);
+}
+
+static inline span_t pattern_block_from(const pattern_t *pattern, const call_t *call, int source)
+{
+    return pattern->gathers ? layout_block(&call->dst, source) : layout_single(&call->dst);
+}
+
+static inline size_t channel_spare_bytes(int size)
+{
+    return max_size(4 * KIB, (size_t)size * (CHANNEL_MAX_ELEMENT + sizeof(uint64_t)) + CACHE_LINE);
+}
+
+/* Whether all members have finished `needed` calls. If not, that is what the channel awaits. */
+bool channel_has_passed(channel_t *channel, uint64_t needed);
+
+/* UCC_OK once every source has stamped the current call alike. */
+ucc_status_t channel_collect_stamps(channel_t *channel);
+
+/* Finds a region and fills the first chunk, short of stamping. False if there is no room yet. */
+bool stream_open(channel_t *channel);
+ucc_status_t stream_progress(channel_t *channel);
+bool stream_awaits(const channel_t *channel, int member);
+
+#endif

@@ -1,0 +1,69 @@
+#include "shm/lane.h"
+
+/* Taking a lane over costs a cache miss per peer, so a few busy teams get one each first. */
+enum { UNCONTESTED_LANES = 4 };
+
+void lane_pool_init(lane_pool_t *pool, arena_t *arena, const options_t *options)
+{
+    /* Half the segment stays for teams and mailboxes, which cannot do without. */
+    size_t affordable = arena->segment.bytes / 2 / LANE_BYTES;
+
+    *pool = (lane_pool_t){.arena     = arena,
+                          .limit     = (unsigned)min_size(options->shm_lanes, affordable),
+                          .streaming = options->shm_streaming};
+    list_init(&pool->users);
+}
+
+static void keep_spare(lane_pool_t *pool, char *lane)
+{
+    *(void **)lane = pool->spare;
+    pool->spare    = lane;
+}
+
+void lane_release(lane_user_t *user)
+{
+    if (user->base != NULL) {
+        list_remove(&user->link);
+        keep_spare(user->pool, user->base);
+        user->base = NULL;
+    }
+}
+
+static void take_back_drained(lane_pool_t *pool)
+{
+    list_for_each (lane_user_t, user, &pool->users, link) {
+        if (user->is_drained(user)) {
+            lane_release(user);
+            return;
+        }
+    }
+}
+
+static void grow(lane_pool_t *pool)
+{
+    block_t block = arena_take_fresh(pool->arena, LANE_BYTES);
+
+    if (block.offset != 0) {
+        keep_spare(pool, pool->arena->segment.base + block.offset);
+        pool->count++;
+    }
+}
+
+bool lane_find(lane_user_t *user)
+{
+    lane_pool_t *pool = user->pool;
+
+    if ((pool->spare == NULL) && (pool->count >= min_size(UNCONTESTED_LANES, pool->limit))) {
+        take_back_drained(pool);
+    }
+    if ((pool->spare == NULL) && (pool->count < pool->limit)) {
+        grow(pool);
+    }
+    if (pool->spare == NULL) {
+        return false;
+    }
+    user->base  = pool->spare;
+    pool->spare = *(void **)pool->spare;
+    list_append(&pool->users, &user->link);
+    return true;
+}

@@ -1,0 +1,373 @@
+/* Calls of any size, streamed through pipes.
+ *
+ * A writer cuts a region of its own memory into one circular pipe per reader, or a single pipe if
+ * all get the same block, and fills them abreast: `produced` says that every block is in its pipe
+ * up to that offset. A reader drains its pipes abreast too, copying or reducing straight out of
+ * them, and its position says up to which offset.
+ *
+ *      writer's blocks      its region          readers
+ *      [0 .......... ]  ->  [ window ]  ->  0   reads offsets below every source's `produced`
+ *      [2 ...... ]      ->  [ window ]  ->  2
+ *                 writes offsets below every reader's position + window
+ *
+ * Writers choose their windows alone, so nothing is negotiated. There is no deadlock: all pipes of
+ * the reader with the lowest position have room at that position, so it can always advance. */
+#include "shm/channel_internal.h"
+
+#include <string.h>
+
+#define EVERYTHING ((size_t)position_of(1, 0) - 1)
+
+enum {
+    CHUNK          = 32 * KIB, /* over all pipes: staged and read while it is in the L1 or L2 */
+    MIN_CHUNK      = 4 * KIB,
+    PAIR_REGION    = 256 * KIB,
+    MAX_REGION     = LANE_BYTES / 2, /* so that a call can start while the last is being read */
+    CHUNKS_AT_ONCE = 16              /* then other requests get their turn */
+};
+
+static size_t pipe_count(const channel_t *channel)
+{
+    return channel->pattern.personal ? (size_t)channel->size - 1 : 1;
+}
+
+static span_t block_of_pipe(const channel_t *channel, size_t pipe)
+{
+    return pattern_block_for(&channel->pattern, channel->call,
+                             (int)pipe + ((int)pipe >= channel->rank));
+}
+
+/* In v calls the region starts with each block's length, for readers to check. */
+static size_t lengths_bytes(const channel_t *channel)
+{
+    return channel->pattern.varies ? round_up(pipe_count(channel) * sizeof(uint64_t), CACHE_LINE)
+                                   : 0;
+}
+
+/* Windows and chunks hold whole elements, and whole cache lines where that is possible. */
+static size_t round_down_to_units(const call_t *call, size_t bytes)
+{
+    size_t element = (call->reducer == NULL) ? 1 : call->reducer->element;
+
+    if ((element <= CACHE_LINE) && ((element & (element - 1)) == 0)) {
+        return bytes & ~(size_t)(CACHE_LINE - 1);
+    }
+    return bytes - bytes % element;
+}
+
+static void measure_blocks(channel_t *channel)
+{
+    const pattern_t *pattern = &channel->pattern;
+    stream_t *stream         = &channel->stream;
+
+    stream->to_send = 0;
+    stream->to_read = 0;
+    for (size_t pipe = 0; pattern->sends && (pipe < pipe_count(channel)); pipe++) {
+        stream->to_send = max_size(stream->to_send, block_of_pipe(channel, pipe).bytes);
+    }
+    for (int source = pattern->first_source; source < pattern->end_source; source++) {
+        stream->to_read =
+            max_size(stream->to_read, pattern_block_from(pattern, channel->call, source).bytes);
+    }
+}
+
+/* The next `bytes` of the lane, once the calls that used them before have been read. */
+static char *claim_lane(channel_t *channel, size_t bytes)
+{
+    lane_user_t *lane = &channel->lane;
+    uint64_t start    = lane->head;
+    uint64_t needed   = channel->passed;
+
+    if (start % LANE_BYTES + bytes > LANE_BYTES) {
+        start = round_up(start, LANE_BYTES);
+    }
+    while ((needed < channel->calls) &&
+           (start + bytes - channel->lane_marks[needed % CHANNEL_SLOTS] > LANE_BYTES)) {
+        needed++;
+    }
+    if (!channel_has_passed(channel, needed)) {
+        return NULL;
+    }
+    lane->head = start + round_up(bytes, 2 * (size_t)CACHE_LINE);
+    return lane->base + start % LANE_BYTES;
+}
+
+/* Sets the window, and returns the region or NULL. It never waits for another team. */
+static char *claim_region(channel_t *channel)
+{
+    stream_t *stream = &channel->stream;
+    size_t n_pipes   = pipe_count(channel);
+    size_t lengths   = lengths_bytes(channel);
+    size_t whole     = round_up(stream->to_send, CACHE_LINE);
+    slot_t *slot     = channel_own_slot(channel);
+    bool has_lane;
+    size_t room;
+
+    stream->window = whole;
+    if (lengths + n_pipes * whole <= sizeof(slot->small_region)) {
+        return slot->small_region;
+    }
+    has_lane = lane_acquire(&channel->lane);
+    room     = !has_lane ? channel_spare_bytes(channel->size)
+                         : ((channel->size == 2) ? PAIR_REGION : MAX_REGION);
+    if (lengths + n_pipes * whole > room) {
+        stream->window = round_down_to_units(channel->call, (room - lengths) / n_pipes);
+    }
+    if (has_lane) {
+        return claim_lane(channel, lengths + n_pipes * stream->window);
+    }
+    return channel_has_passed(channel, channel->calls) ? channel->mine->spare : NULL;
+}
+
+static size_t slowest_reader(const channel_t *channel)
+{
+    int64_t slowest = EVERYTHING;
+
+    for (int reader = channel->pattern.first_reader; reader < channel->pattern.end_reader;
+         reader++) {
+        if (reader != channel->rank) {
+            int64_t lead = channel_lead(channel, reader);
+
+            slowest = (lead < slowest) ? lead : slowest;
+        }
+    }
+    return (slowest < 0) ? 0 : (size_t)slowest;
+}
+
+static size_t wrap(size_t offset, size_t window)
+{
+    return (offset < window) ? offset : offset % window;
+}
+
+/* The part of a block that lies in [offset, offset + bytes). */
+static size_t clip(span_t block, size_t offset, size_t bytes)
+{
+    return (block.bytes > offset) ? min_size(bytes, block.bytes - offset) : 0;
+}
+
+static bool send_chunk(channel_t *channel)
+{
+    stream_t *stream = &channel->stream;
+    size_t at, bytes;
+
+    if (stream->sent == stream->to_send) {
+        return false;
+    }
+    at    = wrap(stream->sent, stream->window);
+    bytes = min_size(min_size(stream->chunk, stream->window - at), stream->to_send - stream->sent);
+    if (stream->sent + bytes > stream->may_send) {
+        stream->may_send = slowest_reader(channel) + stream->window;
+        bytes            = min_size(bytes, stream->may_send - stream->sent);
+        if (bytes == 0) {
+            return false;
+        }
+    }
+    stager_begin(&channel->stager, bytes * pipe_count(channel));
+    for (size_t pipe = 0; pipe < pipe_count(channel); pipe++) {
+        span_t block = block_of_pipe(channel, pipe);
+        size_t part  = clip(block, stream->sent, bytes);
+
+        if (part > 0) {
+            stager_copy(&channel->stager, stream->pipes + pipe * stream->window + at,
+                        block.at + stream->sent, part);
+        }
+    }
+    stager_end(&channel->stager);
+    stream->sent += bytes;
+    atomic_store_explicit(&channel_own_slot(channel)->produced,
+                          (stream->sent == stream->to_send) ? EVERYTHING : stream->sent,
+                          memory_order_release);
+    return true;
+}
+
+bool stream_open(channel_t *channel)
+{
+    stream_t *stream = &channel->stream;
+    slot_t *slot     = channel_own_slot(channel);
+    char *region;
+
+    measure_blocks(channel);
+    stream->sent  = 0;
+    stream->read  = 0;
+    stream->chunk = round_down_to_units(
+        channel->call,
+        (channel->size == 2) ? CHUNK : max_size(CHUNK / pipe_count(channel), MIN_CHUNK));
+    if (!channel->pattern.sends) {
+        return true;
+    }
+    region = claim_region(channel);
+    if (region == NULL) {
+        return false;
+    }
+    for (size_t pipe = 0; channel->pattern.varies && (pipe < pipe_count(channel)); pipe++) {
+        ((uint64_t *)region)[pipe] = block_of_pipe(channel, pipe).bytes;
+    }
+    stream->pipes    = region + lengths_bytes(channel);
+    stream->may_send = stream->window;
+    if (!send_chunk(channel)) {
+        atomic_store_explicit(&slot->produced, EVERYTHING, memory_order_relaxed);
+    }
+    slot->region = (uint32_t)(region - channel->members[channel->rank].segment);
+    slot->window = (uint32_t)stream->window;
+    return true;
+}
+
+static const char *region_of(const channel_t *channel, int source)
+{
+    return channel->members[source].segment + channel_slot(channel, source)->region;
+}
+
+static ucc_status_t check_lengths(channel_t *channel)
+{
+    const pattern_t *pattern = &channel->pattern;
+
+    for (int source = pattern->first_source; source < pattern->end_source; source++) {
+        size_t expected = pattern_block_from(pattern, channel->call, source).bytes;
+        size_t pipe     = pattern_pipe(pattern, source, channel->rank);
+        size_t sent;
+
+        if (source == channel->rank) {
+            continue;
+        }
+        sent = ((const uint64_t *)region_of(channel, source))[pipe];
+        if (sent != expected) {
+            channel->culprit        = source;
+            channel->bytes_sent     = sent;
+            channel->bytes_expected = expected;
+            return UCC_ERR_INVALID_PARAM;
+        }
+    }
+    return UCC_OK;
+}
+
+/* How much can be read in one piece from every source. */
+static size_t readable(const channel_t *channel)
+{
+    const stream_t *stream = &channel->stream;
+    size_t bytes           = min_size(stream->chunk, stream->to_read - stream->read);
+
+    if (stream->sent < stream->to_send) {
+        /* In place, the result overwrites what is still to be sent. */
+        bytes = min_size(bytes, stream->sent - stream->read);
+    }
+    for (int source = channel->pattern.first_source;
+         (source < channel->pattern.end_source) && (bytes > 0); source++) {
+        slot_t *slot = channel_slot(channel, source);
+
+        if ((source != channel->rank) &&
+            (pattern_block_from(&channel->pattern, channel->call, source).bytes > stream->read)) {
+            size_t produced = atomic_load_explicit(&slot->produced, memory_order_acquire);
+
+            bytes = min_size(bytes, produced - stream->read);
+            bytes = min_size(bytes, slot->window - wrap(stream->read, slot->window));
+        }
+    }
+    return bytes;
+}
+
+static const char *input_from(const channel_t *channel, int source)
+{
+    const pattern_t *pattern = &channel->pattern;
+    size_t window;
+
+    if (source == channel->rank) {
+        return pattern_block_for(pattern, channel->call, source).at + channel->stream.read;
+    }
+    window = channel_slot(channel, source)->window;
+    return region_of(channel, source) + lengths_bytes(channel) +
+           pattern_pipe(pattern, source, channel->rank) * window +
+           wrap(channel->stream.read, window);
+}
+
+static ucc_status_t read_chunk(channel_t *channel, size_t bytes)
+{
+    const pattern_t *pattern = &channel->pattern;
+    const call_t *call       = channel->call;
+    size_t offset            = channel->stream.read;
+    const void *inputs[CHANNEL_MAX_RANKS];
+
+    if (call->reducer != NULL) {
+        for (int source = 0; source < channel->size; source++) {
+            inputs[source] = input_from(channel, source);
+        }
+        return call->reducer->kernel(call->reducer, call->dst.base + offset, inputs, channel->size,
+                                     bytes, call->divisor);
+    }
+    for (int source = pattern->first_source; source < pattern->end_source; source++) {
+        span_t block = pattern_block_from(pattern, call, source);
+        size_t part  = clip(block, offset, bytes);
+
+        if ((part > 0) && (input_from(channel, source) != block.at + offset)) {
+            memcpy(block.at + offset, input_from(channel, source), part);
+        }
+    }
+    return UCC_OK;
+}
+
+static void announce_read(const channel_t *channel)
+{
+    const stream_t *stream = &channel->stream;
+    size_t read            = (stream->read == stream->to_read) ? EVERYTHING : stream->read;
+
+    atomic_store_explicit(&channel->mine->position, position_of(channel->calls, read),
+                          memory_order_release);
+}
+
+static ucc_status_t meet_sources(channel_t *channel)
+{
+    ucc_status_t status = channel_collect_stamps(channel);
+
+    if ((status == UCC_OK) && channel->pattern.varies) {
+        status = check_lengths(channel);
+    }
+    if (status == UCC_OK) {
+        channel->state = CHANNEL_STREAMS;
+        if (channel->stream.to_read == 0) {
+            announce_read(channel);
+            channel->moved = true;
+        }
+    }
+    return status;
+}
+
+ucc_status_t stream_progress(channel_t *channel)
+{
+    stream_t *stream = &channel->stream;
+
+    for (int turn = 0; turn < CHUNKS_AT_ONCE; turn++) {
+        bool sent           = send_chunk(channel);
+        ucc_status_t status = (channel->state == CHANNEL_STAMPS) ? meet_sources(channel) : UCC_OK;
+        size_t bytes        = (status == UCC_OK) ? readable(channel) : 0;
+
+        if (bytes > 0) {
+            status = read_chunk(channel, bytes);
+            stream->read += bytes;
+            announce_read(channel);
+        }
+        if ((status < 0) || ((status == UCC_OK) && (stream->sent == stream->to_send) &&
+                             (stream->read == stream->to_read))) {
+            return status;
+        }
+        if (!sent && (bytes == 0)) {
+            break;
+        }
+        channel->moved = true;
+    }
+    return UCC_INPROGRESS;
+}
+
+bool stream_awaits(const channel_t *channel, int member)
+{
+    const pattern_t *pattern = &channel->pattern;
+    const stream_t *stream   = &channel->stream;
+
+    if ((stream->sent < stream->to_send) && (member >= pattern->first_reader) &&
+        (member < pattern->end_reader) &&
+        (channel_lead(channel, member) <= (int64_t)stream->sent - (int64_t)stream->window)) {
+        return true;
+    }
+    return (channel->state == CHANNEL_STREAMS) && (member >= pattern->first_source) &&
+           (member < pattern->end_source) &&
+           (atomic_load_explicit(&channel_slot(channel, member)->produced, memory_order_acquire) <=
+            stream->read);
+}
