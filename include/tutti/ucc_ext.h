@@ -10,11 +10,12 @@ extern "C" {
 
 struct ucp_context;
 
-/* Contexts made from `config` open their worker on the application's UCP context, which needs
- * UCP_FEATURE_TAG and must outlive them. With UCP_FEATURE_WAKEUP, tutti_context_wait() sleeps on
+/* Contexts made from `config` open their worker on the application's UCP context, which must
+ * outlive them. `features` are those it was made with, which UCP does not tell, and include
+ * UCP_FEATURE_TAG. With UCP_FEATURE_WAKEUP, tutti_context_wait() sleeps on
  * it rather than napping; with UCP_FEATURE_RMA and UCP_FEATURE_AMO64, alltoall can be one-sided. */
 ucc_status_t tutti_context_config_set_ucp(ucc_context_config_h config,
-                                          struct ucp_context *ucp_context);
+                                          struct ucp_context *ucp_context, uint64_t features);
 
 /* Progresses the context, sleeping while there is nothing to do. Returns UCC_OK as soon as a
  * collective has completed since the previous call, or UCC_ERR_TIMED_OUT after `timeout` seconds.

@@ -113,12 +113,18 @@ ucc_status_t ucc_context_config_modify(ucc_context_config_h config, const char *
 }
 
 ucc_status_t tutti_context_config_set_ucp(ucc_context_config_h config,
-                                          struct ucp_context *ucp_context)
+                                          struct ucp_context *ucp_context, uint64_t features)
 {
+    enum { FEATURE_TAG = 1 };
+
     if (config == NULL) {
         return log_fail(UCC_ERR_INVALID_PARAM, "%s: config is NULL", __func__);
     }
-    config->ucp_context = ucp_context;
+    if ((ucp_context != NULL) && !(features & FEATURE_TAG)) {
+        return log_fail(UCC_ERR_INVALID_PARAM, "%s: features lack UCP_FEATURE_TAG", __func__);
+    }
+    config->ucp_context  = ucp_context;
+    config->ucp_features = features;
     return UCC_OK;
 }
 

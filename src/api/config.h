@@ -12,6 +12,7 @@ struct ucc_lib_config {
 struct ucc_context_config {
     options_t options;
     struct ucp_context *ucp_context; /* the application's, or NULL */
+    uint64_t ucp_features;
 };
 
 #endif

@@ -95,6 +95,7 @@ void channel_init(channel_t *channel, channel_member_t *members, int size, int r
                            .size    = size,
                            .rank    = rank,
                            .history = key,
+                           .culprit = -1,
                            .lane    = {.pool = lanes, .is_drained = lane_is_drained}};
     stager_init(&channel->stager, lanes->streaming);
 }

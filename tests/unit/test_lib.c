@@ -95,7 +95,7 @@ UNIT_TEST(a_context_config_starts_from_its_library_and_outlives_it)
     assert_contains(captured, "UCC_HOST_ID=file\n");
 
     assert_null(config->ucp_context);
-    assert_int_equal(tutti_context_config_set_ucp(config, (void *)captured), UCC_OK);
+    assert_int_equal(tutti_context_config_set_ucp(config, (void *)captured, 1), UCC_OK);
     assert_ptr_equal(config->ucp_context, captured);
     ucc_context_config_release(config);
 }

@@ -1,0 +1,447 @@
+/* What each collective makes of src, dst and the flags. */
+#include "api/args.h"
+
+#include "api/side.h"
+#include "base/hash.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+/* Returns from the calling function unless `call` gives UCC_OK. */
+#define TRY(call)                                                                                  \
+    do {                                                                                           \
+        ucc_status_t status_ = (call);                                                             \
+        if (unlikely(status_ != UCC_OK)) {                                                         \
+            return status_;                                                                        \
+        }                                                                                          \
+    } while (0)
+
+enum {
+    ROOTED = UCC_COLL_TYPE_BCAST | UCC_COLL_TYPE_FANIN | UCC_COLL_TYPE_FANOUT |
+             UCC_COLL_TYPE_GATHER | UCC_COLL_TYPE_GATHERV | UCC_COLL_TYPE_REDUCE |
+             UCC_COLL_TYPE_SCATTER | UCC_COLL_TYPE_SCATTERV,
+    REDUCING = UCC_COLL_TYPE_ALLREDUCE | UCC_COLL_TYPE_REDUCE | UCC_COLL_TYPE_REDUCE_SCATTER |
+               UCC_COLL_TYPE_REDUCE_SCATTERV
+};
+
+static bool is_in_place(const reader_t *reader)
+{
+    return reader->flags & UCC_COLL_ARGS_FLAG_IN_PLACE;
+}
+
+static ucc_status_t expect(const reader_t *reader, const char *what, size_t bytes, size_t expected)
+{
+    if (likely(bytes == expected)) {
+        return UCC_OK;
+    }
+    return side_refuse(reader, UCC_ERR_INVALID_PARAM,
+                       "the count of %s gives %zu bytes, but the other side needs %zu", what, bytes,
+                       expected);
+}
+
+/* Rounded down to whole elements: Legate passes totals with a remainder. */
+static size_t block_of(const side_t *side, int size)
+{
+    return ((size == 2) ? side->count / 2 : side->count / (size_t)size) * side->element;
+}
+
+static ALWAYS_INLINE void set_blocks(reader_t *reader, char *src, char *dst, size_t block)
+{
+    request_t *request = reader->request;
+
+    request->call.src     = (layout_t){src, block, NULL};
+    request->call.dst     = (layout_t){dst, block, NULL};
+    request->record.bytes = block;
+    reader->extras->empty = (block == 0);
+}
+
+static char *block_at(char *base, int rank, size_t block)
+{
+    return (block == 0) ? base : base + (size_t)rank * block;
+}
+
+static ALWAYS_INLINE ucc_status_t read_bcast(reader_t *reader, const ucc_coll_args_t *args)
+{
+    side_t buffer;
+
+    TRY(side_read(reader, &args->src.info, SIDE_SRC, &buffer));
+    set_blocks(reader, buffer.base, buffer.base, buffer.bytes);
+    return UCC_OK;
+}
+
+/* Allreduce, and reduce. */
+static ALWAYS_INLINE ucc_status_t read_reduce(reader_t *reader, const ucc_coll_args_t *args,
+                                              bool has_dst)
+{
+    side_t src, dst = {0};
+
+    if (has_dst) {
+        TRY(side_read(reader, &args->dst.info, SIDE_DST, &dst));
+    }
+    src = dst;
+    if (!has_dst || !is_in_place(reader)) {
+        TRY(side_read(reader, &args->src.info, SIDE_SRC, &src));
+    }
+    set_blocks(reader, src.base, dst.base, src.bytes);
+    return has_dst ? expect(reader, "src", src.bytes, dst.bytes) : UCC_OK;
+}
+
+/* Allgather, and gather. */
+static ALWAYS_INLINE ucc_status_t read_gather(reader_t *reader, const ucc_coll_args_t *args,
+                                              bool has_dst)
+{
+    const call_t *call = &reader->request->call;
+    side_t src, dst = {0};
+
+    if (has_dst) {
+        TRY(side_read(reader, &args->dst.info, SIDE_DST, &dst));
+    }
+    if (has_dst && is_in_place(reader)) {
+        size_t block = block_of(&dst, call->size);
+
+        set_blocks(reader, block_at(dst.base, call->rank, block), dst.base, block);
+        return UCC_OK;
+    }
+    TRY(side_read(reader, &args->src.info, SIDE_SRC, &src));
+    set_blocks(reader, src.base, dst.base, src.bytes);
+    /* In a gather, Realm gives the root's dst.count for one rank. */
+    if (!has_dst || ((call->coll == COLL_GATHER) &&
+                     ((dst.bytes == src.bytes) || (dst.bytes / (size_t)call->size >= src.bytes)))) {
+        return UCC_OK;
+    }
+    return expect(reader, "src", src.bytes, block_of(&dst, call->size));
+}
+
+static ucc_status_t read_scatter(reader_t *reader, const ucc_coll_args_t *args, bool has_src)
+{
+    const call_t *call = &reader->request->call;
+    side_t src = {0}, dst;
+
+    if (has_src) {
+        TRY(side_read(reader, &args->src.info, SIDE_SRC, &src));
+    }
+    if (has_src && is_in_place(reader)) {
+        size_t block = block_of(&src, call->size);
+
+        set_blocks(reader, src.base, block_at(src.base, call->rank, block), block);
+        return UCC_OK;
+    }
+    TRY(side_read(reader, &args->dst.info, SIDE_DST, &dst));
+    set_blocks(reader, src.base, dst.base, dst.bytes);
+    return has_src ? expect(reader, "dst", dst.bytes, block_of(&src, call->size)) : UCC_OK;
+}
+
+static ucc_status_t refuse_overlap(const reader_t *reader)
+{
+    return side_refuse(reader, UCC_ERR_INVALID_PARAM,
+                       "src and dst are one buffer, without the flag IN_PLACE");
+}
+
+static ALWAYS_INLINE ucc_status_t read_alltoall(reader_t *reader, const ucc_coll_args_t *args)
+{
+    call_t *call = &reader->request->call;
+    side_t src, dst;
+
+    TRY(side_read(reader, &args->dst.info, SIDE_DST, &dst));
+    src            = dst;
+    call->in_place = is_in_place(reader);
+    if (!call->in_place) {
+        TRY(side_read(reader, &args->src.info, SIDE_SRC, &src));
+    }
+    set_blocks(reader, src.base, dst.base, block_of(&src, call->size));
+    reader->request->record.shape = call->in_place;
+    if (unlikely(!call->in_place && (src.base == dst.base) && (call->src.block > 0))) {
+        return refuse_overlap(reader);
+    }
+    return expect(reader, "src", call->src.block, block_of(&dst, call->size));
+}
+
+/* For the v calls whose counts all ranks know. */
+static ucc_status_t record_counts(reader_t *reader, const layout_t *layout)
+{
+    request_t *request = reader->request;
+    uint64_t shape = 0, total = 0;
+
+    for (int rank = 0; rank < request->call.size; rank++) {
+        shape = hash_add(shape, layout->spans[rank].bytes);
+        total += layout->spans[rank].bytes;
+        if (total > MAX_BUFFER_BYTES) {
+            return side_refuse(reader, UCC_ERR_INVALID_PARAM,
+                               "the counts overflow the limit of 4 TiB a buffer");
+        }
+    }
+    request->record.bytes = total;
+    request->record.shape = (uint32_t)shape;
+    reader->extras->empty = (total == 0);
+    return UCC_OK;
+}
+
+static layout_t single(span_t block)
+{
+    return (layout_t){block.at, block.bytes, NULL};
+}
+
+/* The single side of a v call. `other` is the side with a block per rank, if this rank has it. */
+static ucc_status_t read_own_block(reader_t *reader, const ucc_coll_buffer_info_t *info,
+                                   side_name_t name, const layout_t *other, layout_t *own)
+{
+    int rank = reader->request->call.rank;
+    side_t side;
+
+    if ((other->spans != NULL) && is_in_place(reader)) {
+        *own = single(other->spans[rank]);
+        return UCC_OK;
+    }
+    TRY(side_read(reader, info, name, &side));
+    *own = single((span_t){side.base, side.bytes});
+    return (other->spans == NULL) ? UCC_OK
+                                  : expect(reader, (name == SIDE_SRC) ? "src" : "dst", side.bytes,
+                                           other->spans[rank].bytes);
+}
+
+static ucc_status_t read_gatherv(reader_t *reader, const ucc_coll_args_t *args, bool has_dst)
+{
+    call_t *call = &reader->request->call;
+
+    if (has_dst) {
+        TRY(side_read_vector(reader, &args->dst.info_v, SIDE_DST, &call->dst));
+    }
+    TRY(read_own_block(reader, &args->src.info, SIDE_SRC, &call->dst, &call->src));
+    return (call->coll == COLL_ALLGATHERV) ? record_counts(reader, &call->dst) : UCC_OK;
+}
+
+static ucc_status_t read_scatterv(reader_t *reader, const ucc_coll_args_t *args, bool has_src)
+{
+    call_t *call = &reader->request->call;
+
+    if (has_src) {
+        TRY(side_read_vector(reader, &args->src.info_v, SIDE_SRC, &call->src));
+    }
+    return read_own_block(reader, &args->dst.info, SIDE_DST, &call->src, &call->dst);
+}
+
+static ucc_status_t read_alltoallv(reader_t *reader, const ucc_coll_args_t *args)
+{
+    call_t *call = &reader->request->call;
+
+    TRY(side_read_vector(reader, &args->dst.info_v, SIDE_DST, &call->dst));
+    call->src                     = call->dst;
+    call->in_place                = is_in_place(reader);
+    reader->request->record.shape = call->in_place;
+    if (!call->in_place) {
+        TRY(side_read_vector(reader, &args->src.info_v, SIDE_SRC, &call->src));
+    }
+    return expect(reader, "src for this rank itself", call->src.spans[call->rank].bytes,
+                  call->dst.spans[call->rank].bytes);
+}
+
+/* Cuts `whole` into blocks: by `counts`, or else evenly, with the first ones an element longer. */
+static ucc_status_t cut_source(reader_t *reader, const side_t *whole, const void *counts)
+{
+    call_t *call  = &reader->request->call;
+    size_t size   = (size_t)call->size;
+    span_t *spans = request_alloc(reader->request, size * sizeof(*spans));
+    size_t offset = 0;
+
+    if (spans == NULL) {
+        return side_refuse(reader, UCC_ERR_NO_MEMORY, "out of memory");
+    }
+    for (size_t rank = 0; rank < size; rank++) {
+        size_t count = (counts != NULL) ? side_count_at(reader, counts, (int)rank)
+                                        : whole->count / size + (rank < whole->count % size);
+
+        spans[rank] = (span_t){block_at(whole->base, 1, offset), count * whole->element};
+        offset += spans[rank].bytes;
+    }
+    call->coll = COLL_REDUCE_SCATTERV;
+    call->src  = (layout_t){.spans = spans};
+    call->dst  = single(spans[call->rank]);
+    return record_counts(reader, &call->src);
+}
+
+static ALWAYS_INLINE ucc_status_t read_reduce_scatter(reader_t *reader, const ucc_coll_args_t *args)
+{
+    const call_t *call = &reader->request->call;
+    side_t src, dst;
+
+    TRY(side_read(reader, &args->dst.info, SIDE_DST, &dst));
+    if (is_in_place(reader)) {
+        size_t block = block_of(&dst, call->size);
+
+        set_blocks(reader, dst.base, block_at(dst.base, call->rank, block), block);
+        return (dst.count % (size_t)call->size == 0) ? UCC_OK : cut_source(reader, &dst, NULL);
+    }
+    TRY(side_read(reader, &args->src.info, SIDE_SRC, &src));
+    set_blocks(reader, src.base, dst.base, dst.bytes);
+    return expect(reader, "dst", dst.bytes, block_of(&src, call->size));
+}
+
+static ucc_status_t read_reduce_scatterv(reader_t *reader, const ucc_coll_args_t *args)
+{
+    const ucc_coll_buffer_info_v_t *vector = &args->dst.info_v;
+    ucc_coll_buffer_info_t info = {vector->buffer, 0, vector->datatype, vector->mem_type};
+    uint64_t total, own;
+    side_t src, dst;
+
+    TRY(side_read_counts(reader, vector, &total, &own));
+    info.count = is_in_place(reader) ? total : own;
+    TRY(side_read(reader, &info, SIDE_DST, &dst));
+    if (is_in_place(reader)) {
+        return cut_source(reader, &dst, vector->counts);
+    }
+    info       = args->src.info;
+    info.count = total;
+    TRY(side_read(reader, &info, SIDE_SRC, &src));
+    TRY(cut_source(reader, &src, vector->counts));
+    reader->request->call.dst.base = dst.base;
+    return expect(reader, "dst", dst.bytes, reader->request->call.dst.block);
+}
+
+/* Restates the call's rank, size and root within the set. */
+static NOINLINE ucc_status_t read_active_set(reader_t *reader, const ucc_coll_args_t *args)
+{
+    request_t *request = reader->request;
+    call_t *call       = &request->call;
+    int64_t start = (int64_t)args->active_set.start, size = (int64_t)args->active_set.size;
+    int64_t stride = (size == 1) ? 1 : args->active_set.stride;
+    int64_t own, root;
+
+    if (call->coll != COLL_BCAST) {
+        return side_refuse(reader, UCC_ERR_NOT_SUPPORTED, "only bcast takes an active set");
+    }
+    if ((start < 0) || (start >= call->size) || (size < 1) || (size > call->size) ||
+        (stride == 0) || (stride <= -call->size - 1) || (stride > call->size) ||
+        (start + (size - 1) * stride < 0) || (start + (size - 1) * stride >= call->size)) {
+        return side_refuse(reader, UCC_ERR_INVALID_PARAM,
+                           "the active set (start %" PRId64 ", stride %" PRId64 ", size %" PRId64
+                           ") does not lie in the team of %d",
+                           start, stride, size, call->size);
+    }
+    own  = (call->rank - start) / stride;
+    root = (call->root - start) / stride;
+    if ((own < 0) || (own >= size) || (start + own * stride != call->rank) || (root < 0) ||
+        (root >= size) || (start + root * stride != call->root)) {
+        return side_refuse(reader, UCC_ERR_INVALID_PARAM,
+                           "the active set must hold both this rank, %d, and the root, %d",
+                           call->rank, call->root);
+    }
+    reader->extras->set_start  = (int)start;
+    reader->extras->set_stride = (int)stride;
+    request->flags |= REQUEST_IN_SET;
+    request->record.shape =
+        (uint32_t)hash_add(hash_add(hash_add(0, (uint64_t)start), (uint64_t)stride), (uint64_t)size);
+    call->rank = (int)own;
+    call->size = (int)size;
+    call->root = (int)root;
+    return UCC_OK;
+}
+
+static NOINLINE ucc_status_t read_rare_fields(reader_t *reader, const ucc_coll_args_t *args)
+{
+    request_t *request = reader->request;
+
+    if (reader->flags & UCC_COLL_ARGS_FLAG_PERSISTENT) {
+        request->flags |= REQUEST_PERSISTENT;
+    }
+    if (reader->flags & UCC_COLL_ARGS_FLAG_TIMEOUT) {
+        if (isnan(args->timeout) || (args->timeout < 0)) {
+            return side_refuse(reader, UCC_ERR_INVALID_PARAM, "the timeout is %g", args->timeout);
+        }
+        request->flags |= REQUEST_TIMED;
+        request->timeout = args->timeout;
+    }
+    if (args->mask & UCC_COLL_ARGS_FIELD_TAG) {
+        reader->extras->tagged = true;
+        reader->extras->tag    = args->tag;
+    }
+    if ((args->mask & UCC_COLL_ARGS_FIELD_GLOBAL_WORK_BUFFER) &&
+        (reader->flags & UCC_COLL_ARGS_FLAG_MEM_MAPPED_BUFFERS)) {
+        reader->extras->work_buffer = args->global_work_buffer;
+        if ((uintptr_t)args->global_work_buffer % sizeof(uint64_t) != 0) {
+            return side_refuse(reader, UCC_ERR_INVALID_PARAM,
+                               "global_work_buffer is not aligned to 8 bytes");
+        }
+    }
+    return (args->mask & UCC_COLL_ARGS_FIELD_ACTIVE_SET) ? read_active_set(reader, args) : UCC_OK;
+}
+
+static ALWAYS_INLINE ucc_status_t read_buffers(reader_t *reader, const ucc_coll_args_t *args)
+{
+    const call_t *call = &reader->request->call;
+    bool is_root       = (call->rank == call->root);
+
+    switch (call->coll) {
+    case COLL_ALLREDUCE:
+    case COLL_REDUCE:
+        return read_reduce(reader, args, is_root || (call->coll == COLL_ALLREDUCE));
+    case COLL_BCAST:
+        return read_bcast(reader, args);
+    case COLL_ALLGATHER:
+    case COLL_GATHER:
+        return read_gather(reader, args, is_root || (call->coll == COLL_ALLGATHER));
+    case COLL_ALLGATHERV:
+    case COLL_GATHERV:
+        return read_gatherv(reader, args, is_root || (call->coll == COLL_ALLGATHERV));
+    case COLL_SCATTER:
+        return read_scatter(reader, args, is_root);
+    case COLL_SCATTERV:
+        return read_scatterv(reader, args, is_root);
+    case COLL_ALLTOALL:
+        return read_alltoall(reader, args);
+    case COLL_ALLTOALLV:
+        return read_alltoallv(reader, args);
+    case COLL_REDUCE_SCATTER:
+        return read_reduce_scatter(reader, args);
+    case COLL_REDUCE_SCATTERV:
+        return read_reduce_scatterv(reader, args);
+    default:
+        return UCC_OK;
+    }
+}
+
+ucc_status_t args_read(const ucc_coll_args_t *args, request_t *request, extras_t *extras)
+{
+    const team_t *team = request->team;
+    unsigned coll      = args_coll(args->coll_type);
+    reader_t reader    = {.request = request, .extras = extras, .op = UCC_OP_LAST};
+
+    if (unlikely(coll == RECORD_UNKNOWN)) {
+        return log_fail(UCC_ERR_INVALID_PARAM, "coll_type %#x is not a collective",
+                        (unsigned)args->coll_type);
+    }
+    request->call   = (call_t){.coll = coll, .rank = team->rank, .size = team->size, .divisor = 1};
+    request->record = (record_t){.coll = (uint8_t)coll, .op = RECORD_NO_OP};
+    reader.flags    = (args->mask & UCC_COLL_ARGS_FIELD_FLAGS) ? args->flags : 0;
+    if (args->coll_type & ROOTED) {
+        if (unlikely(args->root >= (uint64_t)team->size)) {
+            return side_refuse(&reader, UCC_ERR_INVALID_PARAM,
+                               "root %" PRIu64 " is not in the team of %d", args->root, team->size);
+        }
+        request->call.root   = (int)args->root;
+        request->record.root = (uint32_t)args->root;
+    }
+    if (args->mask & UCC_COLL_ARGS_FIELD_CB) {
+        request->callback = args->cb;
+    } else if (reader.flags & UCC_COLL_ARGS_HINT_OPTIMIZE_LATENCY) {
+        request->flags = REQUEST_BLOCKING;
+    }
+    if (unlikely((args->mask & ~(UCC_COLL_ARGS_FIELD_FLAGS | UCC_COLL_ARGS_FIELD_CB)) ||
+                 (reader.flags & (UCC_COLL_ARGS_FLAG_PERSISTENT | UCC_COLL_ARGS_FLAG_TIMEOUT)))) {
+        TRY(read_rare_fields(&reader, args));
+    }
+    if (args->coll_type & REDUCING) {
+        /* An op past the last is refused with a predefined type, and never read with another. */
+        reader.op = (args->op == UCC_OP_LAST) ? UCC_OP_LAST + 1 : args->op;
+    }
+    TRY(read_buffers(&reader, args));
+
+    if (request->call.reducer != NULL) {
+        bool predefined = is_predefined(reader.type);
+
+        request->call.divisor = request->call.reducer->averages ? team->size : 1;
+        request->record.op    = predefined ? (uint8_t)reader.op : RECORD_NO_OP;
+        request->record.type =
+            predefined ? (uint8_t)(reader.type >> UCC_DATATYPE_SHIFT) : RECORD_GENERIC_TYPE;
+    }
+    return UCC_OK;
+}

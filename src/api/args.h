@@ -1,0 +1,20 @@
+/* Reads ucc_coll_args_t: only the fields that are masked in, and significant on this rank. */
+#ifndef TUTTI_API_ARGS_H
+#define TUTTI_API_ARGS_H
+
+#include "core/prepare.h"
+
+/* Fills the request's call, record, flags, callback and timeout. Logs the cause of a refusal. */
+ucc_status_t args_read(const ucc_coll_args_t *args, request_t *request, extras_t *extras);
+
+/* RECORD_UNKNOWN unless `type` is one collective. */
+static inline unsigned args_coll(ucc_coll_type_t type)
+{
+    unsigned bits = (unsigned)type;
+
+    return ((bits == 0) || (bits & (bits - 1)) || (bits > UCC_COLL_TYPE_SCATTERV))
+               ? RECORD_UNKNOWN
+               : (unsigned)__builtin_ctz(bits);
+}
+
+#endif

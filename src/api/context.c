@@ -1,0 +1,162 @@
+/* Contexts. */
+#include "api/config.h"
+#include "api/params.h"
+#include "base/clock.h"
+#include "core/region.h"
+
+#include <tutti/ucc_ext.h>
+
+#include <math.h>
+
+static ucc_status_t read_params(const ucc_context_params_t *params, context_spec_t *spec)
+{
+    ucc_status_t status = UCC_OK;
+
+    if (params->mask & UCC_CONTEXT_PARAM_FIELD_TYPE) {
+        spec->type = params->type;
+    }
+    if (params->mask & UCC_CONTEXT_PARAM_FIELD_SYNC_TYPE) {
+        spec->sync_type = params->sync_type;
+    }
+    if (params->mask & UCC_CONTEXT_PARAM_FIELD_ID) {
+        spec->user_id = params->ctx_id;
+    }
+    if (((unsigned)spec->type > UCC_CONTEXT_SHARED) ||
+        ((unsigned)spec->sync_type > UCC_SYNC_COLLECTIVES)) {
+        return log_fail(UCC_ERR_INVALID_PARAM, "ucc_context_create: type or sync_type is unknown");
+    }
+    if (params->mask & UCC_CONTEXT_PARAM_FIELD_OOB) {
+        status = params_check_oob(&params->oob, "ucc_context_create");
+    }
+    if ((status == UCC_OK) && (params->mask & UCC_CONTEXT_PARAM_FIELD_MEM_PARAMS)) {
+        status = params_check_segments(&params->mem_params, "ucc_context_create");
+    }
+    return status;
+}
+
+ucc_status_t ucc_context_create(ucc_lib_h lib, const ucc_context_params_t *params,
+                                ucc_context_config_h config, ucc_context_h *result)
+{
+    context_spec_t spec = {.type = UCC_CONTEXT_SHARED};
+    context_t *context;
+    ucc_status_t status;
+
+    if ((lib == NULL) || (params == NULL) || (result == NULL)) {
+        return log_fail(UCC_ERR_INVALID_PARAM, "%s: lib, params or context is NULL", __func__);
+    }
+    spec.options   = (config == NULL) ? lib->options : config->options;
+    spec.sync_type = lib->sync_type;
+    if (config != NULL) {
+        spec.ucp_context  = config->ucp_context;
+        spec.ucp_features = config->ucp_features;
+    }
+    status = read_params(params, &spec);
+    if (status == UCC_OK) {
+        status = context_create(
+            lib, &spec, (params->mask & UCC_CONTEXT_PARAM_FIELD_OOB) ? &params->oob : NULL, &context);
+    }
+    if (status != UCC_OK) {
+        return status;
+    }
+    if ((params->mask & UCC_CONTEXT_PARAM_FIELD_MEM_PARAMS) &&
+        (region_add(context, context, &params->mem_params) != UCC_OK)) {
+        context_destroy(context);
+        return UCC_ERR_NO_MEMORY;
+    }
+    *result = context;
+    return UCC_OK;
+}
+
+ucc_status_t ucc_context_destroy(ucc_context_h context)
+{
+    if (context == NULL) {
+        return log_fail(UCC_ERR_INVALID_PARAM, "%s: context is NULL", __func__);
+    }
+    return context_destroy(context);
+}
+
+static NOINLINE void progress_allies(context_t *context)
+{
+    for (int i = 0; i < atomic_load(&context->n_allies); i++) {
+        if (context_is_due(context->allies[i])) {
+            context_progress(context->allies[i]);
+        }
+    }
+}
+
+ucc_status_t ucc_context_progress(ucc_context_h context)
+{
+    if (unlikely(context == NULL)) {
+        return log_fail(UCC_ERR_INVALID_PARAM, "%s: context is NULL", __func__);
+    }
+    if (unlikely(atomic_load_explicit(&context->n_allies, memory_order_relaxed) > 0)) {
+        progress_allies(context);
+    }
+    if (context_is_due(context)) {
+        context_progress(context);
+    }
+    return UCC_OK;
+}
+
+/* Each thread keeps its own count, so that one thread's wait does not use up another's news. */
+static bool has_completions(context_t *context, void *unused)
+{
+    static _Thread_local struct {
+        uint64_t context;
+        uint64_t completions;
+    } last;
+    uint64_t *seen = context->lock.needed ? &last.completions : &context->completions_waited_for;
+    uint64_t count = context->completions;
+    bool has_news;
+
+    (void)unused;
+    if (context->lock.needed && (last.context != context->link.self.card.id)) {
+        last.context = context->link.self.card.id;
+        *seen        = 0;
+    }
+    for (int i = 0; i < atomic_load_explicit(&context->n_allies, memory_order_acquire); i++) {
+        count += context->allies[i]->completions;
+    }
+    has_news = (*seen != count);
+    *seen    = count;
+    return has_news;
+}
+
+ucc_status_t tutti_context_wait(ucc_context_h context, double timeout)
+{
+    if ((context == NULL) || isnan(timeout)) {
+        return log_fail(UCC_ERR_INVALID_PARAM, "%s: context is NULL or timeout is NaN", __func__);
+    }
+    return context_wait(context, has_completions, NULL,
+                        (timeout < 0) ? INFINITY : clock_now() + timeout);
+}
+
+ucc_status_t ucc_context_get_attr(ucc_context_h context, ucc_context_attr_t *attr)
+{
+    if ((context == NULL) || (attr == NULL)) {
+        return log_fail(UCC_ERR_INVALID_PARAM, "%s: context or attr is NULL", __func__);
+    }
+    if (attr->mask & UCC_CONTEXT_ATTR_FIELD_TYPE) {
+        attr->type = context->type;
+    }
+    if (attr->mask & UCC_CONTEXT_ATTR_FIELD_SYNC_TYPE) {
+        attr->sync_type = context->sync_type;
+    }
+    if (attr->mask & UCC_CONTEXT_ATTR_FIELD_WORK_BUFFER_SIZE) {
+        attr->global_work_buffer_size = sizeof(uint64_t);
+    }
+    if (attr->mask & (UCC_CONTEXT_ATTR_FIELD_CTX_ADDR | UCC_CONTEXT_ATTR_FIELD_CTX_ADDR_LEN)) {
+        ucc_status_t status = context_publish_address(context);
+
+        if (status != UCC_OK) {
+            return status;
+        }
+    }
+    if (attr->mask & UCC_CONTEXT_ATTR_FIELD_CTX_ADDR) {
+        attr->ctx_addr = context->address;
+    }
+    if (attr->mask & UCC_CONTEXT_ATTR_FIELD_CTX_ADDR_LEN) {
+        attr->ctx_addr_len = context->address_bytes;
+    }
+    return UCC_OK;
+}

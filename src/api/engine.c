@@ -1,0 +1,163 @@
+/* Execution engines. */
+#include "core/engine.h"
+
+#include "api/collective.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+static ucc_status_t refuse_null(const char *function)
+{
+    return log_fail(UCC_ERR_INVALID_PARAM, "%s: an argument is NULL", function);
+}
+
+ucc_status_t ucc_ee_create(ucc_team_h team, const ucc_ee_params_t *params, ucc_ee_h *result)
+{
+    struct ucc_ee *engine;
+
+    if ((team == NULL) || (params == NULL) || (result == NULL)) {
+        return refuse_null(__func__);
+    }
+    if ((unsigned)params->ee_type >= UCC_EE_LAST) {
+        return log_fail(UCC_ERR_INVALID_PARAM, "%s: ee_type %d is unknown", __func__,
+                        (int)params->ee_type);
+    }
+    if (params->ee_type != UCC_EE_CPU_THREAD) {
+        return log_fail(UCC_ERR_NOT_SUPPORTED, "%s: %s streams are not supported", __func__,
+                        (params->ee_type == UCC_EE_CUDA_STREAM) ? "CUDA" : "ROCm");
+    }
+    engine = malloc(sizeof(*engine));
+    if (engine == NULL) {
+        return log_fail(UCC_ERR_NO_MEMORY, "%s: out of memory", __func__);
+    }
+    *engine = (struct ucc_ee){.team = team, .params = *params, .lock.needed = true};
+    list_init(&engine->events);
+    lock_acquire(&team->context->lock);
+    team->refs++;
+    lock_release(&team->context->lock);
+    *result = engine;
+    return UCC_OK;
+}
+
+ucc_status_t ucc_ee_destroy(ucc_ee_h engine)
+{
+    context_t *context;
+
+    if (engine == NULL) {
+        return refuse_null(__func__);
+    }
+    context = engine->team->context;
+    lock_acquire(&context->lock);
+    if (engine->in_flight > 0) {
+        lock_release(&context->lock);
+        return log_fail(UCC_ERR_INVALID_PARAM, "%s: a triggered collective is in flight", __func__);
+    }
+    team_put(engine->team);
+    context_unlock_or_free(context);
+    list_for_each (engine_event_t, event, &engine->events, link) {
+        free(event);
+    }
+    free(engine);
+    return UCC_OK;
+}
+
+static ucc_status_t check_trigger(ucc_ee_h engine, const ucc_ev_t *event, const char *function)
+{
+    if ((engine == NULL) || (event == NULL)) {
+        return refuse_null(function);
+    }
+    if (event->ev_type != UCC_EVENT_COMPUTE_COMPLETE) {
+        return log_fail(UCC_ERR_INVALID_PARAM, "%s: ev_type is not UCC_EVENT_COMPUTE_COMPLETE",
+                        function);
+    }
+    return UCC_OK;
+}
+
+ucc_status_t ucc_collective_triggered_post(ucc_ee_h engine, ucc_ev_t *event)
+{
+    ucc_status_t status = check_trigger(engine, event, __func__);
+    request_t *request;
+    context_t *context;
+
+    if (status != UCC_OK) {
+        return status;
+    }
+    request = (request_t *)event->req;
+    context = engine->team->context;
+    if ((request == NULL) || (request_context(request) != context)) {
+        return log_fail(UCC_ERR_INVALID_PARAM, "%s: req is NULL, or of another context", __func__);
+    }
+    lock_acquire(&context->lock);
+    status = collective_check_post(request);
+    if (status != UCC_OK) {
+        lock_release(&context->lock);
+        return status;
+    }
+    request->engine = engine;
+    engine->in_flight++;
+    request_post(request);
+    return UCC_OK;
+}
+
+ucc_status_t ucc_ee_set_event(ucc_ee_h engine, ucc_ev_t *event)
+{
+    ucc_status_t status = check_trigger(engine, event, __func__);
+
+    if (status == UCC_OK) {
+        engine_trigger(engine);
+    }
+    return status;
+}
+
+ucc_status_t ucc_ee_get_event(ucc_ee_h engine, ucc_ev_t **event)
+{
+    engine_event_t *taken;
+
+    if ((engine == NULL) || (event == NULL)) {
+        return refuse_null(__func__);
+    }
+    taken = engine_take_event(engine);
+    if (taken == NULL) {
+        return UCC_ERR_NOT_FOUND;
+    }
+    *event = &taken->event;
+    return UCC_OK;
+}
+
+ucc_status_t ucc_ee_ack_event(ucc_ee_h engine, ucc_ev_t *event)
+{
+    if ((engine == NULL) || (event == NULL)) {
+        return refuse_null(__func__);
+    }
+    free(container_of(event, engine_event_t, event));
+    return UCC_OK;
+}
+
+typedef struct {
+    struct ucc_ee *engine;
+    engine_event_t *event;
+} event_wait_t;
+
+static bool has_event(context_t *context, void *argument)
+{
+    event_wait_t *wait = argument;
+
+    (void)context;
+    if (wait->event == NULL) {
+        wait->event = engine_take_event(wait->engine);
+    }
+    return wait->event != NULL;
+}
+
+ucc_status_t ucc_ee_wait(ucc_ee_h engine, ucc_ev_t *event)
+{
+    event_wait_t wait = {engine, NULL};
+
+    if ((engine == NULL) || (event == NULL)) {
+        return refuse_null(__func__);
+    }
+    context_wait(engine->team->context, has_event, &wait, INFINITY);
+    *event = wait.event->event;
+    free(wait.event);
+    return UCC_OK;
+}

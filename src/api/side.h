@@ -1,0 +1,86 @@
+/* One buffer description of a call, checked and turned into bytes. */
+#ifndef TUTTI_API_SIDE_H
+#define TUTTI_API_SIDE_H
+
+#include "core/prepare.h"
+
+/* 4 TiB: a channel counts the bytes of a call in 44 bits. */
+#define MAX_BUFFER_BYTES ((size_t)1 << 42)
+
+typedef struct {
+    request_t *request;
+    extras_t *extras;
+    uint64_t flags;
+    ucc_reduction_op_t op; /* UCC_OP_LAST unless the call reduces */
+    ucc_datatype_t type;   /* of the reduction, once the call has its reducer */
+} reader_t;
+
+typedef struct {
+    char *base;
+    size_t bytes;
+    size_t count;
+    size_t element; /* 0 if packed elements differ in size */
+} side_t;
+
+typedef enum { SIDE_SRC, SIDE_DST } side_name_t;
+
+/* Logs "allreduce: ..." and returns `status`. */
+ucc_status_t side_refuse(const reader_t *reader, ucc_status_t status, const char *format, ...) COLD
+    PRINTF_LIKE(3, 4);
+
+/* Any description. Where the call reduces, these also find its reducer. */
+ucc_status_t side_read_any(reader_t *reader, const ucc_coll_buffer_info_t *info, side_name_t name,
+                           side_t *side);
+
+/* Copies the arrays into spans. */
+ucc_status_t side_read_vector(reader_t *reader, const ucc_coll_buffer_info_v_t *info,
+                              side_name_t name, layout_t *layout);
+
+/* The sum of the counts, and this rank's. */
+ucc_status_t side_read_counts(reader_t *reader, const ucc_coll_buffer_info_v_t *info,
+                              uint64_t *total, uint64_t *own);
+
+static inline uint64_t side_count_at(const reader_t *reader, const void *counts, int rank)
+{
+    return (reader->flags & UCC_COLL_ARGS_FLAG_COUNT_64BIT) ? ((const uint64_t *)counts)[rank]
+                                                            : ((const uint32_t *)counts)[rank];
+}
+
+static inline bool is_predefined(ucc_datatype_t type)
+{
+    return ((type & UCC_DATATYPE_CLASS_MASK) == UCC_DATATYPE_PREDEFINED) &&
+           ((type >> UCC_DATATYPE_SHIFT) < UCC_DT_PREDEFINED_LAST);
+}
+
+/* Takes the common case itself: a predefined type, host memory, and nothing to refuse. */
+static ALWAYS_INLINE ucc_status_t side_read(reader_t *reader, const ucc_coll_buffer_info_t *info,
+                                            side_name_t name, side_t *side)
+{
+    call_t *call = &reader->request->call;
+    size_t index = info->datatype >> UCC_DATATYPE_SHIFT;
+    size_t element;
+
+    if (unlikely(!is_predefined(info->datatype) || (info->buffer == NULL) ||
+                 (info->count > UINT32_MAX) ||
+                 ((info->mem_type != UCC_MEMORY_TYPE_HOST) &&
+                  (info->mem_type != UCC_MEMORY_TYPE_UNKNOWN)))) {
+        return side_read_any(reader, info, name, side);
+    }
+    element = reduce_type_size[index];
+    if (reader->op != UCC_OP_LAST) {
+        const reducer_t *reducer =
+            ((unsigned)reader->op < UCC_OP_LAST) ? &reduce_table[index][reader->op] : NULL;
+
+        if (unlikely((reducer == NULL) || (reducer->kernel == NULL) ||
+                     ((call->reducer != NULL) && (call->reducer != reducer)))) {
+            return side_read_any(reader, info, name, side);
+        }
+        call->reducer = reducer;
+        reader->type  = info->datatype;
+        element       = reducer->element;
+    }
+    *side = (side_t){info->buffer, info->count * element, info->count, element};
+    return UCC_OK;
+}
+
+#endif

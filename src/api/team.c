@@ -1,0 +1,226 @@
+/* Teams. */
+#include "api/team_params.h"
+#include "core/failure.h"
+#include "core/region.h"
+
+#include <tutti/ucc_ext.h>
+
+#include <stdlib.h>
+#include <string.h>
+
+static ucc_status_t refuse_null(const char *function)
+{
+    return log_fail(UCC_ERR_INVALID_PARAM, "%s: an argument is NULL", function);
+}
+
+/* Mapping is only an optimisation, so a team does without it if memory is short. */
+static void keep_segments(team_t *team, const ucc_mem_map_params_t *params)
+{
+    size_t bytes = params->n_segments * sizeof(*params->segments);
+
+    lock_acquire(&team->context->lock);
+    team->segments.segments = (bytes == 0) ? NULL : malloc(bytes);
+    if ((team->segments.segments != NULL) && (region_add(team->context, team, params) == UCC_OK)) {
+        memcpy(team->segments.segments, params->segments, bytes);
+        team->segments.n_segments = params->n_segments;
+    }
+    lock_release(&team->context->lock);
+}
+
+static ucc_status_t join_contexts(ucc_context_h *contexts, uint32_t count)
+{
+    ucc_status_t status = UCC_OK;
+
+    for (uint32_t i = 0; (i < count) && (status == UCC_OK); i++) {
+        status = (contexts[i] == NULL) ? refuse_null("ucc_team_create_post")
+                                       : context_add_ally(contexts[i], contexts[0]);
+    }
+    return status;
+}
+
+ucc_status_t ucc_team_create_post(ucc_context_h *contexts, uint32_t num_contexts,
+                                  const ucc_team_params_t *params, ucc_team_h *team)
+{
+    ucc_status_t status;
+    team_spec_t spec;
+    uint64_t *eps;
+
+    if ((contexts == NULL) || (num_contexts == 0) || (params == NULL) || (team == NULL)) {
+        return log_fail(UCC_ERR_INVALID_PARAM, "%s: there is no context, or an argument is NULL",
+                        __func__);
+    }
+    status = join_contexts(contexts, num_contexts);
+    if (status == UCC_OK) {
+        status = team_params_read(contexts[0], params, &spec, &eps);
+    }
+    if (status == UCC_OK) {
+        status = team_create(
+            contexts[0], &spec, (params->mask & UCC_TEAM_PARAM_FIELD_OOB) ? &params->oob : NULL,
+            (params->mask & UCC_TEAM_PARAM_FIELD_P2P_CONN) ? &params->p2p_conn : NULL, eps, team);
+    }
+    if ((status == UCC_OK) && (params->mask & UCC_TEAM_PARAM_FIELD_MEM_PARAMS)) {
+        keep_segments(*team, &params->mem_params);
+    }
+    return status;
+}
+
+ucc_status_t ucc_team_create_from_parent(uint64_t my_ep, uint32_t included, ucc_team_h parent,
+                                         ucc_team_h *team)
+{
+    if ((parent == NULL) || (team == NULL)) {
+        return refuse_null(__func__);
+    }
+    return team_split(parent, my_ep, included != 0, team);
+}
+
+ucc_status_t ucc_team_create_test(ucc_team_h team)
+{
+    return (team == NULL) ? refuse_null(__func__) : team_test(team);
+}
+
+ucc_status_t ucc_team_destroy(ucc_team_h team)
+{
+    context_t *context;
+    ucc_status_t status;
+
+    if (team == NULL) {
+        return refuse_null(__func__);
+    }
+    context = team->context;
+    if ((team->creation != NULL) && !team->creation->meets) {
+        team_test(team); /* creation may have ended unseen */
+    }
+    lock_acquire(&context->lock);
+    status = team_destroy(team);
+    context_unlock_or_free(context);
+    return status;
+}
+
+static bool eps_are_ranks(const team_t *team)
+{
+    for (int rank = 0; (team->eps != NULL) && (rank < team->size); rank++) {
+        if (team->eps[rank] != (uint64_t)rank) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static ucc_status_t list_eps(team_t *team)
+{
+    if ((team->eps != NULL) || (team->size == 0)) {
+        return UCC_OK;
+    }
+    team->eps = malloc((size_t)team->size * sizeof(*team->eps));
+    if (team->eps == NULL) {
+        return log_fail(UCC_ERR_NO_MEMORY, "ucc_team_get_attr: no memory for the eps");
+    }
+    for (int rank = 0; rank < team->size; rank++) {
+        team->eps[rank] = (uint64_t)rank;
+    }
+    return UCC_OK;
+}
+
+static ucc_status_t fill_attr(team_t *team, ucc_team_attr_t *attr)
+{
+    ucc_status_t status = UCC_OK;
+
+    if (attr->mask & UCC_TEAM_ATTR_FIELD_POST_ORDERING) {
+        attr->ordering = team->spec.ordering;
+    }
+    if (attr->mask & UCC_TEAM_ATTR_FIELD_OUTSTANDING_CALLS) {
+        attr->outstanding_colls = team->max_in_flight;
+    }
+    if (attr->mask & UCC_TEAM_ATTR_FIELD_EP) {
+        attr->ep = team->spec.ep;
+    }
+    if (attr->mask & UCC_TEAM_ATTR_FIELD_EP_RANGE) {
+        attr->ep_range = eps_are_ranks(team) ? UCC_COLLECTIVE_EP_RANGE_CONTIG
+                                             : UCC_COLLECTIVE_EP_RANGE_NONCONTIG;
+    }
+    if (attr->mask & UCC_TEAM_ATTR_FIELD_SYNC_TYPE) {
+        attr->sync_type = team->spec.sync_type;
+    }
+    if (attr->mask & UCC_TEAM_ATTR_FIELD_MEM_PARAMS) {
+        attr->mem_params = team->segments;
+    }
+    if (attr->mask & UCC_TEAM_ATTR_FIELD_SIZE) {
+        attr->size = (uint32_t)team->size;
+    }
+    if (attr->mask & UCC_TEAM_ATTR_FIELD_EPS) {
+        status    = list_eps(team);
+        attr->eps = team->eps;
+    }
+    return status;
+}
+
+ucc_status_t ucc_team_get_attr(ucc_team_h team, ucc_team_attr_t *attr)
+{
+    ucc_status_t status;
+
+    if ((team == NULL) || (attr == NULL)) {
+        return refuse_null(__func__);
+    }
+    lock_acquire(&team->context->lock);
+    status = (team_state(team) == TEAM_CREATING) ? team_refuse(team, __func__)
+                                                 : fill_attr(team, attr);
+    lock_release(&team->context->lock);
+    return status;
+}
+
+/* The calling thread may be one that must not touch the context, so it only leaves word. */
+ucc_status_t tutti_team_abort(ucc_team_h team)
+{
+    team_state_t state = TEAM_READY;
+    context_t *context;
+
+    if (team == NULL) {
+        return refuse_null(__func__);
+    }
+    context = team->context;
+    if (!atomic_compare_exchange_strong(&team->state, &state, TEAM_ABORTING)) {
+        return ((state == TEAM_ABORTING) || (state == TEAM_FAILED))
+                   ? UCC_OK
+                   : log_fail(UCC_ERR_INVALID_PARAM, "%s: the team is not complete", __func__);
+    }
+    atomic_store(&team->route->board->aborted, true);
+    atomic_store(&context->has_abort, true);
+    atomic_store(&context->next_watch, 0);
+    context_wake(context);
+    return UCC_OK;
+}
+
+/* A neighbour that destroyed the team before it went has not failed. */
+static bool has_failed(member_t *member)
+{
+    if (!member->failed && (member->board != NULL)) {
+        member->failed = (member->peer->gone || !segment_owner_lives(&member->peer->segment)) &&
+                         (atomic_load(&member->board->serial) == member->serial);
+    }
+    return member->failed;
+}
+
+ucc_status_t tutti_team_failed_ranks(ucc_team_h team, uint32_t *ranks, uint32_t capacity,
+                                     uint32_t *count)
+{
+    if ((team == NULL) || (count == NULL) || ((ranks == NULL) && (capacity > 0))) {
+        return refuse_null(__func__);
+    }
+    *count = 0;
+    lock_acquire(&team->context->lock);
+    for (int rank = 0; rank < team->size; rank++) {
+        if (has_failed(&team->members[rank]) && ((*count)++ < capacity)) {
+            ranks[*count - 1] = (uint32_t)rank;
+        }
+    }
+    lock_release(&team->context->lock);
+    return UCC_OK;
+}
+
+ucc_status_t tutti_team_shrink(ucc_team_h team, ucc_team_h *survivors)
+{
+    if ((team == NULL) || (survivors == NULL)) {
+        return refuse_null(__func__);
+    }
+    return team_shrink(team, survivors);
+}

@@ -1,0 +1,190 @@
+/* A context's life cycle. */
+#include "core/context.h"
+
+#include "core/meeting.h"
+#include "core/notice.h"
+#include "core/region.h"
+#include "core/request.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static void context_init(context_t *context, ucc_lib_h lib, const context_spec_t *spec)
+{
+    context->lock.needed = (lib->thread_mode == UCC_THREAD_MULTIPLE);
+    context->options     = spec->options;
+    context->lib         = lib;
+    context->type        = spec->type;
+    context->sync_type   = spec->sync_type;
+    context->user_id     = spec->user_id;
+    context->last_serial = SERIAL_FIRST - 1;
+    context->refs        = 1;
+    list_init(&context->running);
+    list_init(&context->finished);
+    list_init(&context->parked);
+    list_init(&context->teams);
+    list_init(&context->retired_routes);
+    list_init(&context->regions);
+
+    snprintf(context->ucx_prefix, sizeof(context->ucx_prefix), "%sUCC", spec->options.prefix);
+    context->link.net_config = (net_config_t){.prefix          = context->ucx_prefix,
+                                              .devices         = context->options.net_devices,
+                                              .keepalive       = spec->options.ucx_keepalive,
+                                              .peer_errors     = spec->options.ucx_peer_errors,
+                                              .shared          = spec->ucp_context,
+                                              .shared_features = spec->ucp_features};
+    atomic_fetch_add(&lib->n_contexts, 1);
+}
+
+static ucc_status_t meet_world(context_t *context, const ucc_oob_coll_t *oob)
+{
+    meeting_t meeting;
+    ucc_status_t status = meeting_init(&meeting, context, oob, NULL, 0);
+
+    while (status == UCC_INPROGRESS) {
+        status = meeting_progress(&meeting);
+        if (status == UCC_INPROGRESS) {
+            sched_yield();
+        }
+    }
+    if (status == UCC_OK) {
+        context->link.self.card.world = meeting.world;
+        context->world_size           = (int)oob->n_oob_eps;
+        context->world_rank           = (int)oob->oob_ep;
+        context->world                = meeting.peers;
+        meeting.peers                 = NULL;
+    }
+    meeting_cleanup(&meeting);
+    return status;
+}
+
+ucc_status_t context_create(ucc_lib_h lib, const context_spec_t *spec, const ucc_oob_coll_t *oob,
+                            context_t **result)
+{
+    context_t *context = calloc(1, sizeof(*context));
+    ucc_status_t status;
+
+    if (context == NULL) {
+        return log_fail(UCC_ERR_NO_MEMORY, "no memory for a context");
+    }
+    context_init(context, lib, spec);
+    status = identity_create(context);
+    if (status == UCC_OK) {
+        lane_pool_init(&context->lanes, &context->link.arena, &context->options);
+        identity_count_rivals(context);
+    }
+    if ((status == UCC_OK) && (oob != NULL)) {
+        status = meet_world(context, oob);
+    }
+    if (status != UCC_OK) {
+        context_destroy(context);
+        return status;
+    }
+    *result = context;
+    return UCC_OK;
+}
+
+static void context_free(context_t *context)
+{
+    request_free_spares(context);
+    route_free_retired(context, true);
+    link_forget_all(&context->link);
+    arena_cleanup(&context->link.arena);
+    door_close(&context->link.door);
+    pool_cleanup(&context->link.pool);
+    free(context->world);
+    free(context->address);
+    free(context);
+}
+
+void context_unlock_or_free(context_t *context)
+{
+    bool is_last = (context->refs == 0);
+
+    lock_release(&context->lock);
+    if (unlikely(is_last)) {
+        context_free(context);
+    }
+}
+
+ucc_status_t context_destroy(context_t *context)
+{
+    int n_teams;
+
+    lock_acquire(&context->lock);
+    n_teams = context->n_teams;
+    if (n_teams > 0) {
+        lock_release(&context->lock);
+        return log_fail(UCC_ERR_INVALID_PARAM,
+                        "ucc_context_destroy: %d of the context's teams are not destroyed", n_teams);
+    }
+    /* The network goes now, whatever still refers to the context: it may be the application's. */
+    notices_close(context);
+    region_hide_all(context);
+    link_close_net(&context->link);
+    lock_release(&context->lock);
+
+    for (int i = atomic_exchange(&context->n_allies, 0); i > 0; i--) {
+        lock_acquire(&context->allies[i - 1]->lock);
+        context->allies[i - 1]->refs--;
+        context_unlock_or_free(context->allies[i - 1]);
+    }
+    atomic_fetch_sub(&context->lib->n_contexts, 1);
+    lock_acquire(&context->lock);
+    context->refs--;
+    context_unlock_or_free(context);
+    return UCC_OK;
+}
+
+ucc_status_t context_add_ally(context_t *context, context_t *ally)
+{
+    bool known = (ally == context);
+    int count;
+
+    lock_acquire(&context->lock);
+    count = atomic_load(&context->n_allies);
+    for (int i = 0; i < count; i++) {
+        known |= (context->allies[i] == ally);
+    }
+    if (!known && (count < MAX_ALLIES)) {
+        context->allies[count] = ally;
+        atomic_store(&context->n_allies, count + 1);
+    }
+    lock_release(&context->lock);
+    if (known) {
+        return UCC_OK;
+    }
+    if (count == MAX_ALLIES) {
+        return log_fail(UCC_ERR_NO_RESOURCE, "a context can share teams with at most %d others",
+                        MAX_ALLIES);
+    }
+    lock_acquire(&ally->lock);
+    ally->refs++;
+    lock_release(&ally->lock);
+    return UCC_OK;
+}
+
+ucc_status_t context_publish_address(context_t *context)
+{
+    peer_t *self        = &context->link.self;
+    ucc_status_t status = UCC_OK;
+
+    lock_acquire(&context->lock);
+    if ((context->address == NULL) && (context->options.tls & TLS_UCP)) {
+        status = notices_open(context);
+    }
+    if ((context->address == NULL) && (status == UCC_OK)) {
+        context->address_bytes = sizeof(card_t) + self->card.address_bytes;
+        context->address       = malloc(context->address_bytes);
+        if (context->address == NULL) {
+            status = log_fail(UCC_ERR_NO_MEMORY, "no memory for the context's address");
+        } else {
+            memcpy(context->address, &self->card, sizeof(card_t));
+        }
+        if ((context->address != NULL) && (self->card.address_bytes > 0)) {
+            memcpy((card_t *)context->address + 1, self->address, self->card.address_bytes);
+        }
+    }
+    lock_release(&context->lock);
+    return status;
+}

@@ -1,0 +1,195 @@
+/* Who and where a context is. */
+#include "core/context.h"
+
+#include "base/hash.h"
+
+#include <errno.h>
+#include <hwloc.h>
+#include <limits.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* About 50 us. Other programs may want this CPU, and one of them may be a peer's launcher. */
+enum { DEDICATED_PATIENCE = 2000 };
+
+/* Empty if the file cannot be read. */
+static void read_line(const char *path, char *line, int size)
+{
+    FILE *file = fopen(path, "re");
+
+    if ((file == NULL) || (fgets(line, size, file) == NULL)) {
+        line[0] = '\0';
+    }
+    if (file != NULL) {
+        fclose(file);
+    }
+}
+
+/* Two contexts can use each other's door if they share a kernel, a network namespace and a user. */
+static uint64_t site_of(const card_t *card, const char *host_id)
+{
+    struct stat namespace;
+    uint64_t site = hash_add(card->machine, geteuid());
+
+    if (stat("/proc/self/ns/net", &namespace) == 0) {
+        site = hash_add(site, namespace.st_ino);
+    }
+    return hash_bytes(site, host_id, strlen(host_id));
+}
+
+static bool own_cpus(cpu_set_t *cpus)
+{
+    return sched_getaffinity(0, sizeof(*cpus), cpus) == 0;
+}
+
+static void fill_card(card_t *card)
+{
+    char boot_id[OPTION_TEXT_MAX];
+    cpu_set_t cpus;
+
+    gethostname(card->host, sizeof(card->host) - 1);
+    read_line("/proc/sys/kernel/random/boot_id", boot_id, sizeof(boot_id));
+    card->magic   = SEGMENT_MAGIC;
+    card->machine = (boot_id[0] == '\0') ? card->id : hash_bytes(0, boot_id, strlen(boot_id));
+    card->place   = (place_t){.site = card->id, .numa = -1, .cache = -1};
+    card->pid     = getpid();
+    if (own_cpus(&cpus)) {
+        while (!CPU_ISSET(card->first_cpu, &cpus)) {
+            card->first_cpu++;
+        }
+    }
+}
+
+static bool is_shortage(int error)
+{
+    return (error == ENOMEM) || (error == EMFILE) || (error == ENFILE);
+}
+
+ucc_status_t identity_create(context_t *context)
+{
+    link_t *link       = &context->link;
+    card_t *card       = &link->self.card;
+    segment_t *segment = &link->arena.segment;
+    size_t bytes       = context->options.shm_size;
+    int error;
+
+    *segment   = (segment_t){.fd = -1};
+    link->door = (door_t){-1, -1, -1};
+    if (getrandom(&card->id, sizeof(card->id), 0) != sizeof(card->id)) {
+        return log_fail(UCC_ERR_NO_RESOURCE, "getrandom: %s", strerror(errno));
+    }
+    fill_card(card);
+
+    error = door_open(&link->door, card->id);
+    if (error == 0) {
+        error = segment_create(segment, card->id, bytes);
+    }
+    if ((error == 0) && (context->options.tls & TLS_SHM)) {
+        card->place.site    = site_of(card, context->options.host_id);
+        card->shares_memory = true;
+    }
+    if ((error != 0) && !is_shortage(error)) {
+        log_warn("cannot make shared memory (%s), so this rank uses the network for everything",
+                 strerror(error));
+        error = segment_create_private(segment, card->id, bytes);
+    }
+    if (error != 0) {
+        return log_fail((error == ENOMEM) ? UCC_ERR_NO_MEMORY : UCC_ERR_NO_RESOURCE,
+                        "cannot make a segment of %zu MiB (UCC_SHM_SIZE) and its sockets: %s",
+                        bytes / MIB, strerror(error));
+    }
+    link->self.segment = *segment;
+    link->self.local   = true;
+    return UCC_OK;
+}
+
+static hwloc_topology_t machine_topology;
+
+static void load_topology(void)
+{
+    hwloc_topology_t topology;
+
+    if (hwloc_topology_init(&topology) != 0) {
+        return;
+    }
+    hwloc_topology_set_all_types_filter(topology, HWLOC_TYPE_FILTER_KEEP_NONE);
+    hwloc_topology_set_type_filter(topology, HWLOC_OBJ_L3CACHE, HWLOC_TYPE_FILTER_KEEP_ALL);
+    if (hwloc_topology_load(topology) == 0) {
+        machine_topology = topology;
+    } else {
+        hwloc_topology_destroy(topology);
+    }
+}
+
+/* The object that holds all of `cpus`, named by its first CPU: hwloc's own numbers depend on the
+ * CPUs that the process is allowed to see. */
+static int32_t enclosing(hwloc_obj_type_t type, const cpu_set_t *cpus)
+{
+    hwloc_obj_t object = NULL;
+
+    while ((object = hwloc_get_next_obj_by_type(machine_topology, type, object)) != NULL) {
+        int inside = 0;
+
+        for (int cpu = 0; cpu < CPU_SETSIZE; cpu++) {
+            inside += CPU_ISSET(cpu, cpus) && hwloc_bitmap_isset(object->cpuset, (unsigned)cpu);
+        }
+        if (inside == CPU_COUNT(cpus)) {
+            return hwloc_bitmap_first(object->complete_cpuset);
+        }
+    }
+    return -1;
+}
+
+void identity_locate(card_t *card)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    cpu_set_t cpus;
+
+    pthread_once(&once, load_topology);
+    if ((machine_topology != NULL) && own_cpus(&cpus)) {
+        card->place.cache = enclosing(HWLOC_OBJ_L3CACHE, &cpus);
+        card->place.numa  = enclosing(HWLOC_OBJ_NUMANODE, &cpus);
+    }
+}
+
+/* In CPUs, rounded up. */
+static long cpu_quota(void)
+{
+    char line[64], *rest;
+    long quota, period;
+
+    read_line("/sys/fs/cgroup/cpu.max", line, sizeof(line));
+    quota  = strtol(line, &rest, 10);
+    period = strtol(rest, NULL, 10);
+    return ((quota > 0) && (period > 0)) ? (quota + period - 1) / period : LONG_MAX;
+}
+
+static bool is_crowded(link_t *link)
+{
+    int on_machine = 1, on_own_cpus = 1;
+    cpu_set_t cpus;
+
+    if (!own_cpus(&cpus)) {
+        return false;
+    }
+    link_for_each_peer (peer, link) {
+        if (peer->card.machine == link->self.card.machine) {
+            on_machine++;
+            on_own_cpus += (CPU_ISSET(peer->card.first_cpu, &cpus) != 0);
+        }
+    }
+    return (on_own_cpus > CPU_COUNT(&cpus)) || ((on_machine > 1) && (on_machine > cpu_quota()));
+}
+
+void identity_count_rivals(context_t *context)
+{
+    if (context->options.yield == SWITCH_AUTO) {
+        context->patience = is_crowded(&context->link) ? 0 : DEDICATED_PATIENCE;
+    } else {
+        context->patience = (context->options.yield == SWITCH_YES) ? 0 : UINT_MAX;
+    }
+}

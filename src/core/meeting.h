@@ -1,0 +1,56 @@
+/* How contexts come to know each other. They swap cards, through an OOB or a user's lookup; those
+ * of one site then swap segments; and only if there are several sites does UCX open, with two more
+ * allgathers for its addresses. Call these without the context's lock. */
+#ifndef TUTTI_CORE_MEETING_H
+#define TUTTI_CORE_MEETING_H
+
+#include "core/context.h"
+
+typedef enum {
+    MEETING_CARDS,
+    MEETING_LOOKUPS,
+    MEETING_SEGMENTS,
+    MEETING_LENGTHS,
+    MEETING_ADDRESSES
+} meeting_stage_t;
+
+typedef struct {
+    context_t *context;
+    int size;
+    int rank;
+    meeting_stage_t stage;
+    peer_t **peers; /* by rank, each with a reference */
+    uint64_t world; /* a hash of who took part */
+    bool spans_sites;
+
+    ucc_oob_coll_t oob;
+    ucc_team_p2p_conn_t lookup;
+    const uint64_t *eps; /* what to look up */
+    ucc_p2p_conn_t *answer;
+    int next; /* the rank to look up or attach */
+
+    bool asking; /* the user's request is outstanding */
+    void *request;
+    double since;
+    double knocked_at;
+    bool reported;
+
+    char *mine;
+    char *cards; /* each followed by its owner's enclosure */
+    char *addresses;
+    size_t enclosure_bytes;
+    size_t address_bytes;
+} meeting_t;
+
+/* These two return UCC_INPROGRESS or an error. Clean up after either. */
+ucc_status_t meeting_init(meeting_t *meeting, context_t *context, const ucc_oob_coll_t *oob,
+                          const void *enclosure, size_t enclosure_bytes);
+ucc_status_t meeting_init_lookup(meeting_t *meeting, context_t *context,
+                                 const ucc_team_p2p_conn_t *lookup, const uint64_t *eps, int size,
+                                 int rank);
+
+ucc_status_t meeting_progress(meeting_t *meeting);
+const void *meeting_enclosure(const meeting_t *meeting, int rank);
+void meeting_cleanup(meeting_t *meeting);
+
+#endif

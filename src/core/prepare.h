@@ -1,0 +1,60 @@
+/* Turns a described call into a request that can be posted. */
+#ifndef TUTTI_CORE_PREPARE_H
+#define TUTTI_CORE_PREPARE_H
+
+#include "core/request.h"
+#include "reduce/generic.h"
+
+/* A buffer of a non-contiguous datatype. The call runs on `packed`, which stands for all of it. */
+typedef struct packing {
+    struct packing *next;
+    ucc_dt_generic_t *type;
+    void *buffer;
+    size_t count;
+    bool writable;
+    span_t packed;
+} packing_t;
+
+/* What a caller may ask for beside the call. All zero in the common case. */
+typedef struct {
+    bool empty; /* no rank has data, so none waits for another */
+    bool tagged;
+    uint16_t tag;
+    int set_start;
+    int set_stride;
+    packing_t *packings;
+    void *work_buffer; /* if the caller says that the buffers are mapped */
+} extras_t;
+
+ucc_status_t prepare_stages(request_t *request, const extras_t *extras);
+
+/* The request's call, record and flags are filled in. Takes the team's next number. */
+static inline ucc_status_t prepare_request(request_t *request, const extras_t *extras)
+{
+    team_t *team = request->team;
+
+    if (likely(team->plain && !(request->flags & (REQUEST_PERSISTENT | REQUEST_IN_SET)) &&
+               !extras->empty && !extras->tagged && (extras->packings == NULL) &&
+               plan_is_direct(&team->topology, &request->call))) {
+        request->record.id     = ID_ORDERED;
+        request->record.number = team->inits++;
+        return UCC_OK;
+    }
+    return prepare_stages(request, extras);
+}
+
+/* With UCC_COLL_TRACE=debug, logs a step in the request's life. */
+void prepare_trace(const request_t *request, const char *step);
+
+/* ---- packing.c ---- */
+
+/* Asks the type how large the buffer is, and allocates `packed`. NULL if memory ran out. */
+packing_t *packing_new(request_t *request, ucc_dt_generic_t *type, void *buffer, size_t count,
+                       bool writable);
+ucc_status_t stage_add_packing(request_t *request, const packing_t *packings, bool unpacks);
+
+/* ---- onesided.c ---- */
+
+ucc_status_t stage_add_onesided(request_t *request, void *work_buffer);
+
+#endif

@@ -1,0 +1,371 @@
+/* Starts requests in their order, advances them, and reports their ends. */
+#include "core/request.h"
+
+#include "base/clock.h"
+#include "base/hash.h"
+#include "core/engine.h"
+#include "core/watch.h"
+
+enum {
+    /* An idle context reads the clock once in this many calls, to see if the watch is due. */
+    IDLE_CALLS = 64,
+    /* How long post goes on for a blocking caller, whose own loop would be slower. */
+    LINGER_SPINS  = 256,
+    LINGER_PASSES = 64
+};
+
+static ucc_status_t run_stages(request_t *request, ucc_status_t status)
+{
+    while ((status == UCC_OK) && (request->stage->next != NULL)) {
+        request->stage = request->stage->next;
+        status         = request->stage->start(request, request->stage);
+    }
+    return status;
+}
+
+static ALWAYS_INLINE ucc_status_t start(request_t *request)
+{
+    team_t *team       = request->team;
+    exec_t *exec       = &request->exec;
+    uint64_t signature = record_signature(&request->record);
+
+    history_add(&team->route->board->history, &request->record, signature);
+    request->state  = REQUEST_RUNNING;
+    request->stage  = request->first;
+    exec->signature = signature;
+    exec->channels  = request->route->channels;
+    exec->members   = team->members;
+    if (request_class(request) == ID_ORDERED) {
+        team->chain = hash_add(team->chain, signature);
+    }
+    if (likely(request->first == NULL)) {
+        return exec_start_phase(exec, 0, &request->call);
+    }
+
+    exec->rank = team->rank;
+    switch (request_class(request)) {
+    case ID_ORDERED:
+        exec->key = team->chain;
+        break;
+    case ID_NUMBERED:
+        exec->key = hash_add(team->key, signature);
+        break;
+    default: /* without the length, which transfers check */
+        exec->key = hash_add(request->tag_key, signature - record_signature(&(record_t){
+                                                               .bytes = request->record.bytes}));
+    }
+    return run_stages(request, request->stage->start(request, request->stage));
+}
+
+static ALWAYS_INLINE ucc_status_t resume(request_t *request)
+{
+    if (likely(request->stage == NULL)) {
+        return exec_progress_phase(&request->exec);
+    }
+    return run_stages(request, request->stage->progress(request, request->stage));
+}
+
+static void make_due(context_t *context, request_t *request)
+{
+    request->state = REQUEST_DUE;
+    list_append(&context->running, &request->link);
+}
+
+static request_t *find_tag(list_t *list, uint64_t tag_key)
+{
+    list_for_each (request_t, request, list, link) {
+        if ((request_class(request) == ID_TAGGED) && (request->tag_key == tag_key)) {
+            return request;
+        }
+    }
+    return NULL;
+}
+
+/* The next in line goes to the end of the running list, where the same pass will reach it. */
+static ALWAYS_INLINE void pass_turn_on(context_t *context, request_t *request)
+{
+    team_t *team    = request->team;
+    request_t *next = NULL;
+
+    if (likely(request_class(request) == ID_ORDERED)) {
+        if (likely(list_is_empty(&team->waiting))) {
+            team->free_turns++;
+        } else {
+            next = list_first(&team->waiting, request_t, link);
+        }
+    } else if (request_class(request) == ID_TAGGED) {
+        next = find_tag(&context->parked, request->tag_key);
+    }
+    if (unlikely(next != NULL)) {
+        list_remove(&next->link);
+        make_due(context, next);
+    }
+}
+
+void request_drop(request_t *request, ucc_status_t status)
+{
+    request->state  = REQUEST_FINISHED;
+    request->result = status;
+    list_move(&request->team->context->finished, &request->link);
+}
+
+static COLD ucc_status_t step_failed(request_t *request, ucc_status_t status)
+{
+    if (request->state != REQUEST_DRAINING) {
+        failure_in_request(request, status);
+    }
+    return failure_drain(request);
+}
+
+/* Returns whether the request moved. If it has ended, it is left in the running list. */
+static ALWAYS_INLINE bool step(context_t *context, request_t *request)
+{
+    ucc_status_t status;
+    bool moved;
+
+    if (likely(request->state == REQUEST_RUNNING)) {
+        status = resume(request);
+    } else if (likely(request->state == REQUEST_DUE)) {
+        if (unlikely(request->engine != NULL) && !engine_fire(request)) {
+            return false;
+        }
+        status = start(request);
+    } else {
+        status = UCC_ERR_NO_MESSAGE;
+    }
+    if (unlikely(status < 0)) {
+        status = step_failed(request, status);
+    }
+
+    moved               = request->exec.moved || (status != UCC_INPROGRESS);
+    request->exec.moved = false;
+    if (moved) {
+        const route_t *route = request->team->route;
+
+        request->watch.quiet_since = 0;
+        if (unlikely(atomic_load_explicit(&route->board->watched, memory_order_relaxed))) {
+            route_wake(context, route);
+        }
+    }
+    if (status != UCC_INPROGRESS) {
+        request->state  = REQUEST_FINISHED;
+        request->result = status;
+        pass_turn_on(context, request);
+    }
+    return moved;
+}
+
+static NOINLINE bool step_again(context_t *context, request_t *request)
+{
+    return step(context, request);
+}
+
+bool progress_pass(context_t *context)
+{
+    link_t *link = &context->link;
+    bool moved   = (link->net_users > 0) && link_poll_net(link);
+    double now;
+
+    for (list_t *at = context->running.next; at != &context->running;) {
+        request_t *request = container_of(at, request_t, link);
+
+        moved |= step_again(context, request);
+        at = at->next;
+        if (request->state == REQUEST_FINISHED) {
+            list_move(&context->finished, &request->link);
+        }
+    }
+    if (!list_is_empty(&context->finished) && list_is_empty(&context->running)) {
+        return true;
+    }
+    now = clock_coarse();
+    if (unlikely(now >= atomic_load_explicit(&context->next_watch, memory_order_relaxed))) {
+        watch_context(context, now);
+    }
+    return moved;
+}
+
+/* The request is the caller's again once its status is stored, and another thread may free it. */
+static ALWAYS_INLINE ucc_coll_callback_t hand_back(context_t *context, request_t *request)
+{
+    ucc_coll_callback_t callback = request->callback;
+    struct ucc_ee *engine        = request->engine;
+
+    if (unlikely(request->flags & REQUEST_WATCHED)) {
+        watch_forget(request);
+    }
+    list_remove(&request->link);
+    request->state  = REQUEST_IDLE;
+    request->engine = NULL;
+    request->team->in_flight--;
+    atomic_store_explicit(&context->completions, context->completions + 1, memory_order_relaxed);
+    __atomic_store_n(&request->handle.status, request->result, __ATOMIC_RELEASE);
+    if (unlikely(engine != NULL)) {
+        engine_complete(engine, &request->handle);
+    }
+    return callback;
+}
+
+static ALWAYS_INLINE void leave(context_t *context)
+{
+    atomic_store_explicit(&context->busy,
+                          !list_is_empty(&context->running) || !list_is_empty(&context->finished),
+                          memory_order_relaxed);
+    lock_release(&context->lock);
+}
+
+void progress_report(context_t *context)
+{
+    while (!list_is_empty(&context->finished)) {
+        request_t *request           = list_first(&context->finished, request_t, link);
+        ucc_status_t status          = request->result;
+        ucc_coll_callback_t callback = hand_back(context, request);
+        bool is_last                 = list_is_empty(&context->finished);
+
+        if (context->lock.needed) {
+            context_wake(context);
+        }
+        if (callback.cb != NULL) {
+            leave(context);
+            callback.cb(callback.data, status);
+            if (is_last) {
+                return;
+            }
+            lock_acquire(&context->lock);
+        }
+    }
+    leave(context);
+}
+
+/* Returns whether the caller should give the CPU away. */
+static bool note_pass(context_t *context, bool moved)
+{
+    if (moved || list_is_empty(&context->running)) {
+        context->fruitless_passes = 0;
+        return false;
+    }
+    if (context->fruitless_passes < context->patience) {
+        context->fruitless_passes++;
+        return false;
+    }
+    return true;
+}
+
+bool context_progress(context_t *context)
+{
+    bool moved, yields;
+
+    if (!lock_try(&context->lock)) {
+        sched_yield(); /* the holder may be waiting for this CPU */
+        return false;
+    }
+    moved  = progress_pass(context);
+    yields = note_pass(context, moved);
+    progress_report(context);
+    if (yields) {
+        sched_yield();
+    }
+    return moved;
+}
+
+bool context_is_due(context_t *context)
+{
+    unsigned calls;
+
+    if (atomic_load_explicit(&context->busy, memory_order_relaxed)) {
+        return true;
+    }
+    calls = atomic_load_explicit(&context->idle_calls, memory_order_relaxed) + 1;
+    atomic_store_explicit(&context->idle_calls, calls, memory_order_relaxed);
+    return (calls % IDLE_CALLS == 0) &&
+           (clock_coarse() >= atomic_load_explicit(&context->next_watch, memory_order_relaxed));
+}
+
+/* Gives the request its id, and says whether its turn has come. */
+static ALWAYS_INLINE bool enqueue(context_t *context, request_t *request)
+{
+    team_t *team  = request->team;
+    list_t *queue = NULL;
+
+    __atomic_store_n(&request->handle.status, UCC_INPROGRESS, __ATOMIC_RELAXED);
+    team->in_flight++;
+    if (unlikely(request->flags & REQUEST_TIMED)) {
+        request->deadline = clock_now() + request->timeout;
+    }
+    if (likely(request_class(request) == ID_ORDERED)) {
+        if (unlikely(team->matching == MATCH_BY_POST)) {
+            request->record.number = (uint32_t)team->turns;
+        }
+        request->record.id = ID_ORDERED | team->turns++;
+        if (likely(team->free_turns > 0)) {
+            team->free_turns--;
+        } else {
+            queue = &team->waiting;
+        }
+    } else if (request_class(request) == ID_NUMBERED) {
+        request->record.id =
+            ID_NUMBERED | ((uint64_t)(request->runs++ & 0xffffff) << 32) | request->record.number;
+    } else if (find_tag(&context->running, request->tag_key) != NULL) {
+        queue = &context->parked;
+    }
+    if (likely(queue == NULL)) {
+        make_due(context, request);
+        return true;
+    }
+    request->state = REQUEST_WAITING;
+    list_append(queue, &request->link);
+    return false;
+}
+
+void request_submit(request_t *request)
+{
+    context_t *context = request->team->context;
+
+    if (enqueue(context, request)) {
+        step_again(context, request);
+    }
+    if (request->state == REQUEST_FINISHED) {
+        list_move(&context->finished, &request->link);
+    }
+    atomic_store_explicit(&context->busy, true, memory_order_relaxed);
+}
+
+/* Open MPI's wait loop costs more than a collective on one host takes. Other requests wait
+ * meanwhile, so this is brief, unless data is moving. */
+static NOINLINE void linger(context_t *context, request_t *request)
+{
+    unsigned idle = 0;
+
+    if ((request->stage == NULL) && (context->patience > 0)) {
+        while ((request->state == REQUEST_RUNNING) && (idle < LINGER_SPINS) &&
+               !lock_is_wanted(&context->lock)) {
+            idle = step(context, request) ? 0 : idle + 1;
+        }
+        return;
+    }
+    while ((request->state != REQUEST_FINISHED) && (idle < LINGER_PASSES) &&
+           !lock_is_wanted(&context->lock)) {
+        if ((context->patience == 0) && (idle > 0)) {
+            sched_yield();
+        }
+        idle = progress_pass(context) ? 0 : idle + 1;
+    }
+}
+
+void request_post(request_t *request)
+{
+    context_t *context = request->team->context;
+
+    if (likely(enqueue(context, request))) {
+        step(context, request);
+    }
+    if ((request->state == REQUEST_RUNNING) && (request->flags & REQUEST_BLOCKING)) {
+        linger(context, request);
+    }
+    if (request->state == REQUEST_FINISHED) {
+        list_move(&context->finished, &request->link);
+    } else if (context->lock.needed) {
+        context_wake(context);
+    }
+    progress_report(context);
+}

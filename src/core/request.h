@@ -1,0 +1,175 @@
+/* A request: one collective, from init to finalize.
+ *
+ * The common case is the call itself, run on the team's channel 0. Anything else is a list of
+ * stages that run one after another: pack, check, a schedule, unpack. */
+#ifndef TUTTI_CORE_REQUEST_H
+#define TUTTI_CORE_REQUEST_H
+
+#include "core/failure.h"
+#include "core/team.h"
+
+typedef struct stage stage_t;
+
+/* Returns UCC_INPROGRESS until the stage is done. */
+typedef ucc_status_t (*stage_step_t)(request_t *request, stage_t *stage);
+
+struct stage {
+    stage_t *next;
+    stage_step_t start;
+    stage_step_t progress;                               /* NULL if `start` does it all */
+    void (*release)(request_t *request, stage_t *stage); /* at finalize; may be NULL */
+};
+
+typedef enum {
+    REQUEST_IDLE,
+    REQUEST_WAITING, /* in the team's queue, or parked */
+    REQUEST_DUE,     /* its turn has come; it starts once its engine's trigger has fired */
+    REQUEST_RUNNING,
+    REQUEST_DRAINING, /* its team has failed, and the network still has its buffers */
+    REQUEST_FINISHED, /* its status has yet to be stored */
+    REQUEST_FREE
+} request_state_t;
+
+enum {
+    REQUEST_PERSISTENT = 1,
+    REQUEST_BLOCKING   = 2, /* the caller will do nothing but wait for it */
+    REQUEST_TIMED      = 4,
+    REQUEST_INTERNAL   = 8,
+    REQUEST_IN_SET     = 16, /* only some of the team take part */
+    REQUEST_AWAITS_ALL = 32, /* it waits for all remote ranks, without transfers to show for it */
+    REQUEST_WATCHED    = 64  /* `watch` is valid for this run */
+};
+
+/* What the watch remembers of a request that takes a while. */
+typedef struct {
+    double quiet_since; /* the last time that it moved, or 0 if it has just done so */
+    double next_ask;
+    bool reported;
+} request_watch_t;
+
+struct request {
+    ucc_coll_req_t handle;
+    request_state_t state;
+    unsigned flags;
+    ucc_status_t result;
+    team_t *team;
+    list_t link;
+    call_t call;
+    record_t record;
+    ucc_coll_callback_t callback;
+    route_t *route;             /* whose channels it takes */
+    const topology_t *topology; /* what its calls are planned for */
+    stage_t *stages;
+    stage_t *first; /* where a run begins; NULL to run `call` itself */
+    stage_t *stage;
+    void *owned;            /* a chain of pool blocks */
+    struct ucc_ee *engine;  /* while a triggered post is in flight */
+    const char *algorithm;
+    uint64_t tag_key; /* tagged requests with equal keys run one at a time */
+    uint32_t runs;
+    double timeout;
+    double deadline;
+    request_watch_t watch;
+    exec_t exec;
+};
+
+/* ---- request.c: making and freeing ---- */
+
+request_t *request_grow(context_t *context);
+
+/* NULL if memory ran out. */
+static inline request_t *request_new(team_t *team)
+{
+    context_t *context = team->context;
+    request_t *request = context->spare_requests;
+
+    if (unlikely(request == NULL)) {
+        request = request_grow(context);
+        if (request == NULL) {
+            return NULL;
+        }
+    }
+    context->spare_requests = request->owned;
+    request->handle.status  = UCC_OPERATION_INITIALIZED;
+    request->state          = REQUEST_IDLE;
+    request->flags          = 0;
+    request->team           = team;
+    request->callback.cb    = NULL;
+    request->route          = team->route;
+    request->first          = NULL;
+    request->owned          = NULL;
+    team->refs++;
+    return request;
+}
+
+void request_release(request_t *request);
+
+static inline void request_free(request_t *request)
+{
+    team_t *team = request->team;
+
+    if (unlikely(request->owned != NULL)) {
+        request_release(request);
+    }
+    request->state                = REQUEST_FREE;
+    request->owned                = team->context->spare_requests;
+    team->context->spare_requests = request;
+    team_put(team);
+}
+
+void request_free_spares(context_t *context);
+
+/* The library's own calls. The first runs on messages and outlives the end of peers; equal
+ * `number`s match in order. The second is ordered like any collective of the team. */
+request_t *request_new_internal(team_t *team, uint8_t kind, uint32_t number);
+request_t *request_new_in_order(team_t *team, uint8_t kind);
+
+/* Memory that lasts until finalize, or NULL. */
+void *request_alloc(request_t *request, size_t bytes);
+void *request_calloc(request_t *request, size_t bytes);
+
+/* A zeroed structure of `bytes` that starts with a stage_t, or NULL. */
+void *stage_new(request_t *request, size_t bytes, stage_step_t start, stage_step_t progress);
+void stage_add(request_t *request, stage_t *stage);
+
+/* Stages that run a call on the request's topology. The allgather is in place. */
+ucc_status_t stage_add_call(request_t *request, const call_t *call);
+ucc_status_t stage_add_allgather(request_t *request, void *blocks, size_t block);
+ucc_status_t stage_add_barrier(request_t *request);
+ucc_status_t stage_add_active_set(request_t *request, int start, int stride);
+
+/* Plans the calls from `stage` on again, for the request's topology as it is now. */
+ucc_status_t stage_replan(request_t *request, stage_t *stage);
+
+/* Whether `stage` is the last, and only runs the request's call on channel 0. */
+bool stage_is_just_the_call(const request_t *request, const stage_t *stage);
+
+/* ---- progress.c: running ---- */
+
+/* Queues the request and takes its first steps. A later pass of progress reports its end. */
+void request_submit(request_t *request);
+
+/* The same, and then reports whatever has ended. Releases the lock. */
+void request_post(request_t *request);
+
+/* Ends a request that has not started. */
+void request_drop(request_t *request, ucc_status_t status);
+
+/* One pass over the running requests. Returns whether anything moved. */
+bool progress_pass(context_t *context);
+
+/* Stores the status of finished requests and calls their callbacks. Releases the lock. */
+void progress_report(context_t *context);
+
+/* Valid even after finalize, when the team may be no more. */
+static inline context_t *request_context(const request_t *request)
+{
+    return container_of(request->exec.link, context_t, link);
+}
+
+static inline uint64_t request_class(const request_t *request)
+{
+    return request->record.id & ID_CLASS;
+}
+
+#endif

@@ -1,0 +1,329 @@
+/* A team's life cycle, apart from how its members find each other. */
+#include "core/team.h"
+
+#include "base/hash.h"
+#include "core/region.h"
+#include "core/request.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+/* Calls that only send messages overlap their latencies. A channel takes one call at a time. */
+enum { OVERLAPPING_CALLS = 8 };
+
+#define MAILBOX_LATENCY   0.5e-6
+#define MAILBOX_BYTE_TIME 0.25e-9
+
+static matching_t matching_of(ucc_post_ordering_t ordering)
+{
+    switch (ordering) {
+    case UCC_COLLECTIVE_POST_UNORDERED:
+    case UCC_COLLECTIVE_INIT_ORDERED:
+        return MATCH_BY_INIT;
+    case UCC_COLLECTIVE_INIT_UNORDERED:
+    case UCC_COLLECTIVE_INIT_AND_POST_UNORDERED:
+        return MATCH_BY_POST;
+    default:
+        return MATCH_IN_ORDER;
+    }
+}
+
+team_t *team_new(context_t *context, const team_spec_t *spec, int capacity)
+{
+    const options_t *options = &context->options;
+    team_t *team             = calloc(1, sizeof(*team));
+    creation_t *creation     = calloc(1, sizeof(*creation));
+    route_t *route = ((team == NULL) || (creation == NULL)) ? NULL : route_create(context, capacity);
+
+    if (route == NULL) {
+        free(team);
+        free(creation);
+        log_error("no memory for a team");
+        return NULL;
+    }
+    *team = (team_t){
+        .context       = context,
+        .state         = TEAM_CREATING,
+        .matching      = matching_of(spec->ordering),
+        .max_in_flight = (spec->outstanding_colls == 0) ? UINT64_MAX : spec->outstanding_colls,
+        .refs          = 1,
+        .route         = route,
+        .plan          = {MAILBOX_LATENCY, MAILBOX_BYTE_TIME, options->reproducible},
+        .counted       = true,
+        .spec          = *spec,
+        .creation      = creation};
+    team->plain = (team->matching != MATCH_BY_INIT) && (spec->sync_type != UCC_SYNC_COLLECTIVES) &&
+                  !options->check_calls && (options->coll_trace < LOG_LEVEL_INFO);
+    snprintf(route->board->name, sizeof(route->board->name), spec->has_id ? "%" PRIu64 : "(new)",
+             spec->id);
+    list_init(&team->waiting);
+    list_append(&context->teams, &team->link);
+    context->n_teams++;
+    context->refs++;
+    return team;
+}
+
+static uint64_t settings_of(const team_t *team)
+{
+    const options_t *options = &team->context->options;
+    const uint64_t values[]  = {team->matching,          team->spec.sync_type,
+                                options->reproducible,   options->check_calls,
+                                options->shm_group_size, options->net_bandwidth,
+                                (uint64_t)(options->net_latency * 1e12)};
+
+    return hash_bytes(0, values, sizeof(values));
+}
+
+badge_t team_badge(const team_t *team)
+{
+    const net_config_t *net = &team->context->link.net_config;
+
+    return (badge_t){.serial   = team->route->serial,
+                     .block    = team->route->block.offset,
+                     .ep       = team->spec.ep,
+                     .settings = settings_of(team),
+                     .included = true,
+                     .can_put  = (net->shared == NULL) || net_features_can_put(net->shared_features)};
+}
+
+ucc_status_t team_set_members(team_t *team, peer_t *const *peers, int size, int rank)
+{
+    const options_t *options = &team->context->options;
+
+    team->members = calloc((size_t)size, sizeof(member_t));
+    if (team->members == NULL) {
+        return log_fail(UCC_ERR_NO_MEMORY, "no memory for a team of %d ranks", size);
+    }
+    team->rank = rank;
+    team->key  = team->spec.has_id ? hash_add(1, team->spec.id) : 0;
+    for (int i = 0; i < size; i++) {
+        if (peers[i]->mark == team->route->serial) {
+            return log_fail(UCC_ERR_INVALID_PARAM,
+                            "rank %d of the new team has the context of an earlier rank", i);
+        }
+        peers[i]->mark = team->route->serial;
+        peers[i]->refs++;
+        team->members[team->size++].peer = peers[i];
+        team->key                        = hash_add(team->key, peers[i]->card.id);
+        team->spans_sites |= !peers[i]->local;
+    }
+    if (team->spans_sites) {
+        team->plan.latency   = options->net_latency;
+        team->plan.byte_time = 1.0 / (double)options->net_bandwidth;
+    }
+    return topology_init(&team->flat, NULL, rank, size, (int)options->shm_group_size);
+}
+
+/* A rank that is gone takes with it the badges that it should have passed on. */
+static ucc_status_t report_missing(team_t *team, const badge_t *badges)
+{
+    int suspect = -1;
+
+    for (int rank = team->size - 1; rank >= 0; rank--) {
+        peer_t *peer = team->members[rank].peer;
+
+        if (badges[rank].serial != 0) {
+            continue;
+        }
+        if (peer->gone || (peer->local && !segment_owner_lives(&peer->segment))) {
+            return log_fail(UCC_ERR_IO_ERROR,
+                            "team creation failed: rank %d (host %s, pid %d) is gone", rank,
+                            peer->card.host, peer->card.pid);
+        }
+        suspect = rank;
+    }
+    if (suspect < 0) {
+        return UCC_OK;
+    }
+    return log_fail(UCC_ERR_IO_ERROR,
+                    "team creation failed: rank %d (host %s, pid %d) is gone, or a rank between us",
+                    suspect, team->members[suspect].peer->card.host,
+                    team->members[suspect].peer->card.pid);
+}
+
+static ucc_status_t check_badges(team_t *team, const badge_t *badges)
+{
+    ucc_status_t status = report_missing(team, badges);
+
+    for (int rank = 0; (rank < team->size) && (status == UCC_OK); rank++) {
+        if (badges[rank].block == 0) {
+            status = log_fail(UCC_ERR_NO_RESOURCE,
+                              "team creation failed: the segment of rank %d is full; raise "
+                              "UCC_SHM_SIZE",
+                              rank);
+        } else if (badges[rank].settings != badges[0].settings) {
+            status = log_fail(UCC_ERR_INVALID_PARAM,
+                              "team creation failed: ranks 0 and %d would choose different "
+                              "algorithms; they differ in ordering, sync_type, UCC_REPRODUCIBLE, "
+                              "UCC_CHECK_CALLS, UCC_SHM_GROUP_SIZE or UCC_NET_*",
+                              rank);
+        }
+    }
+    return status;
+}
+
+static ucc_status_t build_topology(team_t *team)
+{
+    place_t *places = malloc((size_t)team->size * sizeof(*places));
+    ucc_status_t status;
+
+    if (places == NULL) {
+        return UCC_ERR_NO_MEMORY;
+    }
+    for (int rank = 0; rank < team->size; rank++) {
+        places[rank] = team->members[rank].peer->card.place;
+    }
+    status = topology_init(&team->topology, places, team->rank, team->size,
+                           (int)team->context->options.shm_group_size);
+    free(places);
+    return status;
+}
+
+static ucc_status_t keep_eps(team_t *team, const badge_t *badges)
+{
+    bool are_ranks = true;
+
+    for (int rank = 0; rank < team->size; rank++) {
+        are_ranks &= (badges[rank].ep == (uint64_t)rank);
+    }
+    if (are_ranks) {
+        return UCC_OK;
+    }
+    team->eps = malloc((size_t)team->size * sizeof(*team->eps));
+    for (int rank = 0; (team->eps != NULL) && (rank < team->size); rank++) {
+        team->eps[rank] = badges[rank].ep;
+    }
+    return (team->eps == NULL) ? UCC_ERR_NO_MEMORY : UCC_OK;
+}
+
+ucc_status_t team_seat(team_t *team, const badge_t *badges)
+{
+    route_t *route      = team->route;
+    ucc_status_t status = check_badges(team, badges);
+
+    if (status != UCC_OK) {
+        return status;
+    }
+    team->can_put = true;
+    for (int rank = 0; rank < team->size; rank++) {
+        team->members[rank].serial = badges[rank].serial;
+        team->key                  = hash_add(team->key, badges[rank].serial);
+        team->can_put &= (badges[rank].can_put != 0);
+    }
+    status = build_topology(team);
+    if (status == UCC_OK) {
+        status = keep_eps(team, badges);
+    }
+    if (status == UCC_OK) {
+        status =
+            route_connect(team->context, route, team->members, &team->topology, badges, team->key);
+    }
+    if (status != UCC_OK) {
+        return log_fail(status, "team creation failed: %s", ucc_status_string(status));
+    }
+    for (int i = 0; i < route->n_neighbours; i++) {
+        team->members[route->neighbours[i].rank].board = route->neighbours[i].board;
+    }
+    if (!team->spec.has_id) {
+        snprintf(route->board->name, sizeof(route->board->name), "%06" PRIx64, team->key >> 40);
+    }
+    route->board->rank = team->rank;
+    route->board->size = team->size;
+    team->chain        = team->key;
+    team->free_turns   = (route->n_neighbours == 0) ? OVERLAPPING_CALLS : 1;
+    team->state        = TEAM_READY;
+    log_info("team %s: rank %d of %d, sharing memory with %d, in %d levels; cache %d, NUMA node %d",
+             route->board->name, team->rank, team->size, route->n_neighbours,
+             team->topology.n_levels, team->context->link.self.card.place.cache,
+             team->context->link.self.card.place.numa);
+    return UCC_OK;
+}
+
+/* Open MPI does not destroy a team that it could not create, yet goes on to destroy the context. */
+static void stop_counting(team_t *team)
+{
+    team->context->n_teams -= team->counted;
+    team->counted = false;
+}
+
+void team_give_up(team_t *team, ucc_status_t status)
+{
+    board_t *board = team->route->board;
+
+    stop_counting(team);
+    if (status == UCC_OK) {
+        team->state = TEAM_EMPTY;
+        return;
+    }
+    board->verdict = (verdict_t){.status = status, .gone = -1};
+    text_add(&board->verdict.cause, "rank %d could not create the team", team->rank);
+    atomic_store_explicit(&board->failed, true, memory_order_release);
+    team->state = TEAM_FAILED;
+}
+
+ucc_status_t team_refuse(team_t *team, const char *function)
+{
+    if (team_state(team) == TEAM_ABORTING) {
+        failure_abort(team);
+    }
+    switch (team_state(team)) {
+    case TEAM_FAILED:
+        return team->route->board->verdict.status;
+    case TEAM_CREATING:
+        return log_fail(UCC_ERR_INVALID_PARAM, "%s: the team is still being created", function);
+    case TEAM_EMPTY:
+        return log_fail(UCC_ERR_INVALID_PARAM, "%s: this rank is not in the team", function);
+    default:
+        return log_fail(UCC_ERR_INVALID_PARAM, "%s: the team has been destroyed", function);
+    }
+}
+
+ucc_status_t team_destroy(team_t *team)
+{
+    if (team_state(team) == TEAM_ABORTING) {
+        failure_abort(team);
+    }
+    if ((team->creation != NULL) || (team_state(team) == TEAM_DESTROYED)) {
+        return log_fail(UCC_ERR_INVALID_PARAM, "ucc_team_destroy: the team is %s",
+                        (team->creation != NULL) ? "still being created" : "destroyed already");
+    }
+    if (team->in_flight > 0) {
+        return log_fail(UCC_ERR_INVALID_PARAM,
+                        "ucc_team_destroy: team %s has %" PRIu64 " collectives in flight",
+                        team->route->board->name, team->in_flight);
+    }
+    failure_look_back(team);
+    region_remove_owned(team->context, team);
+    route_retire(team->context, team->route);
+    stop_counting(team);
+    list_remove(&team->link);
+    team->route = NULL;
+    team->state = TEAM_DESTROYED;
+    team_put(team);
+    return UCC_OK;
+}
+
+void team_discard(team_t *team)
+{
+    if (team->creation->request != NULL) {
+        request_free(team->creation->request);
+    }
+    free(team->creation->eps);
+    free(team->creation);
+    team->creation = NULL;
+    team_destroy(team);
+}
+
+void team_free(team_t *team)
+{
+    for (int rank = 0; rank < team->size; rank++) {
+        team->members[rank].peer->refs--;
+    }
+    team->context->refs--;
+    topology_cleanup(&team->topology);
+    topology_cleanup(&team->flat);
+    free(team->segments.segments);
+    free(team->members);
+    free(team->eps);
+    free(team);
+}

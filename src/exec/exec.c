@@ -1,0 +1,104 @@
+/* Runs a schedule: one cursor walks the steps, another the phases. */
+#include "exec/exec.h"
+
+#include <string.h>
+
+void exec_init(exec_t *exec, link_t *link)
+{
+    *exec = (exec_t){.link = link, .culprit = -1};
+    list_init(&exec->transfers);
+}
+
+static void copy(span_t to, const char *from)
+{
+    if (to.bytes > 0) {
+        memcpy(to.at, from, to.bytes);
+    }
+}
+
+static ucc_status_t run_phases(exec_t *exec)
+{
+    while (exec->phase < exec->released) {
+        const phase_t *phase = &exec->sched->phases[exec->phase];
+        ucc_status_t status  = UCC_OK;
+
+        if (exec->channel != NULL) {
+            status = exec_progress_phase(exec);
+        } else if (phase->channel == PHASE_COPY) {
+            copy(layout_single(&phase->call.dst), phase->call.src.base);
+        } else {
+            status = exec_start_phase(exec, phase->channel, &phase->call);
+        }
+        if (status != UCC_OK) {
+            return status;
+        }
+        exec->phase++;
+    }
+    return UCC_OK;
+}
+
+static ucc_status_t run_step(exec_t *exec, const step_t *step)
+{
+    const reducer_t *reducer = exec->sched->reducer;
+    ucc_status_t status;
+
+    switch (step->kind) {
+    case STEP_SEND:
+        return exec_send(exec, step->peer, step->data);
+    case STEP_RECV:
+        return exec_receive(exec, step->peer, step->data);
+    case STEP_COPY:
+        copy(step->data, step->from);
+        return UCC_OK;
+    case STEP_REDUCE:
+        return reducer->kernel(reducer, step->data.at, step->inputs, step->n_inputs,
+                               step->data.bytes, step->divisor);
+    case STEP_WAIT:
+        return exec_poll(exec);
+    case STEP_RELEASE:
+        exec->released = step->n_phases;
+        return UCC_OK;
+    case STEP_AWAIT:
+        status = run_phases(exec);
+        return ((status == UCC_INPROGRESS) && (exec->phase >= step->n_phases)) ? UCC_OK : status;
+    }
+    return UCC_ERR_NO_MESSAGE;
+}
+
+/* The error if there is one, and otherwise whichever is less done. */
+static ucc_status_t worse(ucc_status_t a, ucc_status_t b)
+{
+    return ((a < 0) || (b == UCC_OK)) ? a : b;
+}
+
+ucc_status_t exec_progress(exec_t *exec)
+{
+    const sched_t *sched = exec->sched;
+    ucc_status_t status  = UCC_OK;
+
+    while (exec->step < sched->n_steps) {
+        status = run_step(exec, &sched->steps[exec->step]);
+        if (status != UCC_OK) {
+            break;
+        }
+        exec->step++;
+        exec->moved = true;
+    }
+    if (status < 0) {
+        return status;
+    }
+    /* Whichever of the two a step is not waiting for moves on meanwhile. */
+    if ((status == UCC_OK) || (sched->steps[exec->step].kind == STEP_AWAIT)) {
+        status = worse(status, exec_poll(exec));
+    }
+    return (status < 0) ? status : worse(status, run_phases(exec));
+}
+
+ucc_status_t exec_start(exec_t *exec, const sched_t *sched)
+{
+    exec->sched    = sched;
+    exec->step     = 0;
+    exec->phase    = 0;
+    exec->released = 0;
+    return exec_progress(exec);
+}

@@ -1,0 +1,132 @@
+/* The network's life cycle, connections, and how the end of a peer is noticed. */
+#include "exec/link.h"
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/module.h"
+
+#include <inttypes.h>
+#include <sched.h>
+
+/* A peer that left in good order may have data on its way still, on another connection. */
+#define REMOTE_GRACE 0.25
+
+/* A peer that is not progressing must not hold up the end of a context. */
+#define FLUSH_TIME 0.25
+
+ucc_status_t link_open_net(link_t *link)
+{
+    char text[256];
+    const char *why = text;
+    ucc_status_t status;
+    size_t bytes;
+
+    if (link->net != NULL) {
+        return UCC_OK;
+    }
+    link->ops = module_open("ucx", text, sizeof(text));
+    status    = (link->ops == NULL) ? UCC_ERR_NO_RESOURCE
+                                    : link->ops->open(&link->net_config, &link->net, &why);
+    if (status != UCC_OK) {
+        return log_fail(status, "cannot open UCX, which ranks that share no memory need: %s", why);
+    }
+    link->self.address            = (void *)link->ops->address(link->net, &bytes);
+    link->self.card.address_bytes = (uint32_t)bytes;
+    return UCC_OK;
+}
+
+static void flush(link_t *link, net_ep_t *ep, double deadline)
+{
+    net_op_t *op;
+
+    if (link->ops->flush(ep, &op) != UCC_INPROGRESS) {
+        return;
+    }
+    while (link->ops->test(op, NULL) == UCC_INPROGRESS) {
+        if (clock_now() > deadline) {
+            link->ops->abandon(op);
+            return;
+        }
+        if (!link_poll_net(link)) {
+            sched_yield();
+        }
+    }
+}
+
+void link_close_net(link_t *link)
+{
+    double deadline = clock_now() + FLUSH_TIME;
+
+    if (link->net == NULL) {
+        return;
+    }
+    link_for_each_peer (peer, link) {
+        if ((peer->ep != NULL) && !peer->gone && (link->ops->state(peer->ep) == NET_EP_OPEN)) {
+            flush(link, peer->ep, deadline);
+        }
+        link_cut(link, peer);
+    }
+    link->ops->discard(link->net, 0, 0);
+    log_info("network: sent %" PRIu64 " bytes in %" PRIu64 " messages, on %zu connections",
+             link->net_bytes_sent, link->net_messages_sent, link->connections);
+    link->ops->close(link->net);
+    link->net = NULL;
+}
+
+void link_declare_gone(peer_t *peer)
+{
+    if (!peer->gone) {
+        peer->gone    = true;
+        peer->gone_at = clock_coarse();
+    }
+}
+
+void link_cut(link_t *link, peer_t *peer)
+{
+    if (peer->ep != NULL) {
+        link->ops->disconnect(link->net, peer->ep);
+        peer->ep = NULL;
+    }
+}
+
+/* A broken connection proves nothing: the peer may have cut it. A refused one does. */
+net_ep_t *link_endpoint(link_t *link, peer_t *peer)
+{
+    net_ep_state_t state = (peer->ep == NULL) ? NET_EP_BROKEN : link->ops->state(peer->ep);
+
+    if (likely(state < NET_EP_BROKEN) && !peer->gone) {
+        return peer->ep;
+    }
+    if (state == NET_EP_REFUSED) {
+        link_declare_gone(peer);
+    }
+    link_cut(link, peer);
+    if (!peer->gone) {
+        peer->ep = link->ops->connect(link->net, peer->address);
+        link->connections++;
+    }
+    return peer->ep;
+}
+
+bool link_has_lost(link_t *link, peer_t *peer, double now)
+{
+    if (!peer->local) {
+        link_endpoint(link, peer);
+        return peer->gone && (now - peer->gone_at >= REMOTE_GRACE);
+    }
+    if (!peer->gone && (peer->checked_at != now) && !segment_owner_lives(&peer->segment)) {
+        link_declare_gone(peer);
+    }
+    peer->checked_at = now;
+    return peer->gone && (now > peer->gone_at);
+}
+
+void link_discard(link_t *link, uint64_t tag, uint64_t mask)
+{
+    link_for_each_peer (peer, link) {
+        mailbox_discard(&peer->mailbox, tag, mask);
+    }
+    if (link->net != NULL) {
+        link->ops->discard(link->net, tag, mask);
+    }
+}

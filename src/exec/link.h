@@ -1,0 +1,105 @@
+/* A context's ways to other contexts: a mailbox to each peer of its site, the network to the rest. */
+#ifndef TUTTI_EXEC_LINK_H
+#define TUTTI_EXEC_LINK_H
+
+#include "exec/card.h"
+#include "modules/ucx.h"
+#include "shm/arena.h"
+#include "shm/door.h"
+#include "shm/mailbox.h"
+
+typedef struct peer {
+    card_t card;
+    struct peer *next; /* in its bucket */
+    int refs;
+    uint32_t mark; /* the last team that listed it */
+    bool local;
+    bool gone;
+    double gone_at;
+    double checked_at;
+
+    segment_t segment;
+    mailbox_t mailbox;
+    bool greeted; /* it has been sent our segment */
+
+    void *address;
+    net_ep_t *ep;
+    size_t unconfirmed; /* sent since the last message that waited to be matched */
+} peer_t;
+
+typedef struct {
+    peer_t self;
+    pool_t pool;
+    arena_t arena;
+    door_t door;
+    uint32_t spare_mailbox; /* the offset of one whose peer is gone, which leads to the next */
+
+    peer_t **buckets;
+    size_t n_buckets;
+    size_t n_peers;
+
+    net_config_t net_config;
+    const net_ops_t *ops;
+    net_t *net;       /* NULL until some peer needs it */
+    size_t net_users; /* operations that wait for the network to be polled */
+    uint64_t net_bytes_sent;
+    uint64_t net_messages_sent;
+    size_t connections;
+} link_t;
+
+/* ---- peers.c: who is known ---- */
+
+/* Finds or adds a peer, without a reference. NULL if memory ran out. */
+peer_t *link_peer(link_t *link, uint64_t id);
+peer_t *link_find_peer(link_t *link, uint64_t id);
+
+/* One step of swapping segments with a local peer, who must be doing the same. */
+ucc_status_t link_attach(link_t *link, peer_t *peer, bool suspect);
+
+/* Forgets the peers that nothing refers to and that cannot come back. */
+void link_sweep(link_t *link);
+void link_forget_all(link_t *link);
+
+/* Declares `peer` and walks all peers but this context. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): `peer` is declared */
+#define link_for_each_peer(peer, link)                                                             \
+    for (size_t bucket_ = 0; bucket_ < (link)->n_buckets; bucket_++)                               \
+        for (peer_t *peer = (link)->buckets[bucket_]; peer != NULL; peer = peer->next)
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+/* ---- link.c: connections ---- */
+
+/* Fills the card's address_bytes. Logs a failure. */
+ucc_status_t link_open_net(link_t *link);
+void link_close_net(link_t *link);
+
+static inline bool link_poll_net(link_t *link)
+{
+    return (link->net != NULL) && link->ops->progress(link->net);
+}
+
+/* Connects on first use, and again if the connection broke. NULL if the peer is gone. */
+net_ep_t *link_endpoint(link_t *link, peer_t *peer);
+
+/* Ends every network operation with the peer. If it lives, the next one connects anew. */
+void link_cut(link_t *link, peer_t *peer);
+
+/* Whether the peer was gone before `now`, so that all it sent has had time to be read. Holds a connection to a
+ * remote peer, so as to learn of its end. A system call per tick, for a local one. */
+bool link_has_lost(link_t *link, peer_t *peer, double now);
+void link_declare_gone(peer_t *peer);
+
+static inline void link_wake(link_t *link, peer_t *peer)
+{
+    _Atomic uint32_t *asleep = &segment_header(&peer->segment)->asleep;
+
+    if (unlikely(atomic_load_explicit(asleep, memory_order_relaxed)) &&
+        atomic_exchange_explicit(asleep, 0, memory_order_relaxed)) {
+        door_ring(&link->door, peer->card.id);
+    }
+}
+
+/* Drops the messages that have come with these bits in their tags. */
+void link_discard(link_t *link, uint64_t tag, uint64_t mask);
+
+#endif

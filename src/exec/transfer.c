@@ -1,0 +1,256 @@
+/* Sends and receives, through a mailbox or the network. */
+#include "exec/exec.h"
+
+#include "base/hash.h"
+
+#include <string.h>
+
+/* UCX keeps whatever arrives before its receive. So after this much, each message counted with its
+ * bookkeeping, a send waits to be matched: that bounds what a slow peer has to keep. */
+enum { MAX_UNCONFIRMED = MIB, MESSAGE_OVERHEAD = 512 };
+
+static uint64_t tag_of(const exec_t *exec, int sender, int receiver)
+{
+    uint64_t serial = exec->forgiving ? SERIAL_ANONYMOUS : exec->members[receiver].serial;
+
+    return (serial << TAG_SERIAL_SHIFT) | (hash_add(exec->key, (uint64_t)sender) & ~TAG_SERIAL_MASK);
+}
+
+static peer_t *peer_of(const exec_t *exec, const transfer_t *transfer)
+{
+    return exec->members[transfer->rank].peer;
+}
+
+static transfer_t *transfer_new(exec_t *exec, int rank, int kind, span_t data)
+{
+    transfer_t *transfer = pool_get(&exec->link->pool, sizeof(*transfer));
+
+    if (transfer != NULL) {
+        *transfer = (transfer_t){.rank = rank, .kind = kind, .letter.data = data};
+        list_append(&exec->transfers, &transfer->link);
+    }
+    return transfer;
+}
+
+static void transfer_free(exec_t *exec, transfer_t *transfer)
+{
+    list_remove(&transfer->link);
+    pool_put(&exec->link->pool, transfer);
+}
+
+static void note_start(link_t *link, transfer_t *transfer, ucc_status_t status)
+{
+    transfer->letter.status = status;
+    link->net_users += (status == UCC_INPROGRESS);
+}
+
+static void send_over_net(link_t *link, peer_t *peer, transfer_t *transfer)
+{
+    const letter_t *letter = &transfer->letter;
+    net_ep_t *ep           = link_endpoint(link, peer);
+    bool sync;
+
+    peer->unconfirmed += letter->data.bytes + MESSAGE_OVERHEAD;
+    sync = (peer->unconfirmed > MAX_UNCONFIRMED) && !letter->unasked;
+    if (sync) {
+        peer->unconfirmed = 0;
+    }
+    link->net_bytes_sent += letter->data.bytes;
+    link->net_messages_sent++;
+    note_start(link, transfer,
+               (ep == NULL) ? UCC_ERR_IO_ERROR
+                            : link->ops->send(ep, letter->tag, letter->data.at, letter->data.bytes,
+                                              sync, &transfer->op));
+}
+
+static ucc_status_t send_to(exec_t *exec, int rank, span_t data, bool unasked)
+{
+    transfer_t *transfer = transfer_new(exec, rank, TRANSFER_SEND, data);
+    peer_t *peer         = exec->members[rank].peer;
+
+    if (transfer == NULL) {
+        return UCC_ERR_NO_MEMORY;
+    }
+    transfer->letter.tag     = tag_of(exec, exec->rank, rank);
+    transfer->letter.unasked = unasked;
+    if (peer->local) {
+        mailbox_send(&peer->mailbox, &transfer->letter);
+        link_wake(exec->link, peer);
+    } else {
+        send_over_net(exec->link, peer, transfer);
+    }
+    return UCC_OK;
+}
+
+ucc_status_t exec_send(exec_t *exec, int rank, span_t data)
+{
+    return send_to(exec, rank, data, false);
+}
+
+ucc_status_t exec_send_unasked(exec_t *exec, int rank, span_t data)
+{
+    return send_to(exec, rank, data, true);
+}
+
+ucc_status_t exec_receive(exec_t *exec, int rank, span_t data)
+{
+    transfer_t *transfer = transfer_new(exec, rank, TRANSFER_RECEIVE, data);
+    peer_t *peer         = exec->members[rank].peer;
+    link_t *link         = exec->link;
+
+    if (transfer == NULL) {
+        return UCC_ERR_NO_MEMORY;
+    }
+    transfer->letter.tag = tag_of(exec, rank, exec->rank);
+    if (peer->local) {
+        mailbox_receive(&peer->mailbox, &transfer->letter);
+    } else {
+        note_start(link, transfer,
+                   link->ops->receive(link->net, transfer->letter.tag, data.at, data.bytes,
+                                      &transfer->op));
+    }
+    return UCC_OK;
+}
+
+ucc_status_t exec_track(exec_t *exec, int rank, ucc_status_t started, net_op_t *op)
+{
+    transfer_t *transfer = transfer_new(exec, rank, TRANSFER_OTHER, (span_t){NULL, 0});
+
+    if (transfer == NULL) {
+        if (started == UCC_INPROGRESS) {
+            link_cut(exec->link, exec->members[rank].peer);
+            exec->link->ops->abandon(op);
+        }
+        return UCC_ERR_NO_MEMORY;
+    }
+    transfer->op = op;
+    note_start(exec->link, transfer, started);
+    return UCC_OK;
+}
+
+static ucc_status_t transfer_test(exec_t *exec, transfer_t *transfer)
+{
+    letter_t *letter = &transfer->letter;
+    peer_t *peer     = peer_of(exec, transfer);
+    bool receives    = (transfer->kind == TRANSFER_RECEIVE);
+
+    if (letter->status != UCC_INPROGRESS) {
+        return letter->status;
+    }
+    if (peer->local) {
+        if (mailbox_progress(&peer->mailbox)) {
+            exec->moved = true;
+            link_wake(exec->link, peer);
+        }
+        return letter->status;
+    }
+    letter->status = exec->link->ops->test(transfer->op, receives ? &letter->sent_bytes : NULL);
+    if (receives && (letter->status == UCC_OK) && (letter->sent_bytes != letter->data.bytes)) {
+        letter->status = UCC_ERR_INVALID_PARAM;
+    }
+    exec->link->net_users -= (letter->status != UCC_INPROGRESS);
+    return letter->status;
+}
+
+static COLD ucc_status_t transfer_failed(exec_t *exec, transfer_t *transfer)
+{
+    const letter_t *letter = &transfer->letter;
+    peer_t *peer           = peer_of(exec, transfer);
+
+    if (letter->status != UCC_ERR_IO_ERROR) {
+        exec->culprit        = transfer->rank;
+        exec->bytes_expected = letter->data.bytes;
+        exec->bytes_sent     = letter->sent_bytes;
+        return letter->status;
+    }
+    if (!exec->forgiving) {
+        exec->culprit = transfer->rank;
+        return UCC_INPROGRESS; /* the watch has yet to find out why, and then ends the call */
+    }
+    if ((transfer->kind == TRANSFER_SEND) && !peer->gone) {
+        send_over_net(exec->link, peer, transfer); /* only the connection broke, so far */
+        return UCC_INPROGRESS;
+    }
+    if ((transfer->kind == TRANSFER_RECEIVE) && (letter->data.bytes > 0)) {
+        memset(letter->data.at, 0, letter->data.bytes);
+    }
+    return UCC_OK;
+}
+
+ucc_status_t exec_poll(exec_t *exec)
+{
+    list_for_each (transfer_t, transfer, &exec->transfers, link) {
+        ucc_status_t status = transfer_test(exec, transfer);
+
+        if (unlikely(status < 0)) {
+            status = transfer_failed(exec, transfer);
+        }
+        if (status < 0) {
+            return status;
+        }
+        if (status == UCC_OK) {
+            transfer_free(exec, transfer);
+            exec->moved = true;
+        }
+    }
+    return list_is_empty(&exec->transfers) ? UCC_OK : UCC_INPROGRESS;
+}
+
+static void transfer_cancel(exec_t *exec, transfer_t *transfer)
+{
+    if (transfer->letter.status != UCC_INPROGRESS) {
+        return;
+    }
+    if (peer_of(exec, transfer)->local) {
+        mailbox_cancel(&transfer->letter);
+    } else if (transfer->kind == TRANSFER_RECEIVE) {
+        exec->link->ops->cancel(exec->link->net, transfer->op);
+    }
+}
+
+/* UCX cannot cancel a send, or a receive that is matched. Without their connection they are
+ * harmless, though UCX may never complete them. */
+static void transfer_force(exec_t *exec, transfer_t *transfer)
+{
+    if (transfer_test(exec, transfer) == UCC_INPROGRESS) {
+        link_cut(exec->link, peer_of(exec, transfer));
+        exec->link->ops->abandon(transfer->op);
+        exec->link->net_users--;
+    }
+}
+
+void exec_give_up(exec_t *exec, int rank)
+{
+    list_for_each (transfer_t, transfer, &exec->transfers, link) {
+        if ((transfer->rank != rank) || (transfer_test(exec, transfer) == UCC_OK)) {
+            continue;
+        }
+        transfer_cancel(exec, transfer);
+        transfer_force(exec, transfer);
+        if ((transfer->kind == TRANSFER_RECEIVE) && (transfer->letter.data.bytes > 0)) {
+            memset(transfer->letter.data.at, 0, transfer->letter.data.bytes);
+        }
+        transfer->letter.status = UCC_OK;
+    }
+}
+
+void exec_cancel(exec_t *exec)
+{
+    exec->channel = NULL; /* peers never touch our buffers through a channel */
+    list_for_each (transfer_t, transfer, &exec->transfers, link) {
+        transfer_cancel(exec, transfer);
+    }
+}
+
+bool exec_drain(exec_t *exec, bool force)
+{
+    list_for_each (transfer_t, transfer, &exec->transfers, link) {
+        if (force || peer_of(exec, transfer)->gone) {
+            transfer_force(exec, transfer);
+        } else if (transfer_test(exec, transfer) == UCC_INPROGRESS) {
+            continue;
+        }
+        transfer_free(exec, transfer);
+    }
+    return list_is_empty(&exec->transfers);
+}

@@ -1,0 +1,95 @@
+#include "shm/board.h"
+
+#include "algo/call.h"
+
+#include <inttypes.h>
+
+const record_t *history_find(const history_t *history, uint64_t id)
+{
+    for (int i = 0; i < HISTORY_LENGTH; i++) {
+        if ((history->entries[i].record.id == id) && entry_is_whole(&history->entries[i])) {
+            return &history->entries[i].record;
+        }
+    }
+    return NULL;
+}
+
+const record_t *history_latest(const history_t *history)
+{
+    const entry_t *entry = &history->entries[(history->count - 1) % HISTORY_LENGTH];
+
+    return entry_is_whole(entry) ? &entry->record : NULL;
+}
+
+uint64_t history_last_turn(const history_t *history)
+{
+    uint64_t last = 0;
+
+    for (int i = 0; i < HISTORY_LENGTH; i++) {
+        uint64_t id = history->entries[i].record.id;
+
+        if (((id & ID_CLASS) == ID_ORDERED) && (id > last) && entry_is_whole(&history->entries[i])) {
+            last = id;
+        }
+    }
+    return last;
+}
+
+const record_t *history_find_conflict(const history_t *mine, const history_t *theirs)
+{
+    for (uint64_t i = mine->count; i < mine->count + HISTORY_LENGTH; i++) {
+        const entry_t *entry = &mine->entries[i % HISTORY_LENGTH];
+        const record_t *twin;
+
+        /* Equal tags need not mean the same call: the other rank may be at their next use. */
+        if (!entry_is_whole(entry) || ((entry->record.id & ID_CLASS) == ID_TAGGED)) {
+            continue;
+        }
+        twin = history_find(theirs, entry->record.id);
+        if ((twin != NULL) && (record_signature(twin) != entry->signature)) {
+            return &entry->record;
+        }
+    }
+    return NULL;
+}
+
+static bool is_one_of(unsigned coll, unsigned types)
+{
+    return (types >> coll) & 1;
+}
+
+void record_describe(const record_t *record, text_t *text)
+{
+    enum {
+        ROOTED = UCC_COLL_TYPE_BCAST | UCC_COLL_TYPE_FANIN | UCC_COLL_TYPE_FANOUT |
+                 UCC_COLL_TYPE_GATHER | UCC_COLL_TYPE_GATHERV | UCC_COLL_TYPE_REDUCE |
+                 UCC_COLL_TYPE_SCATTER | UCC_COLL_TYPE_SCATTERV,
+        SIZELESS = UCC_COLL_TYPE_BARRIER | UCC_COLL_TYPE_FANIN | UCC_COLL_TYPE_FANOUT |
+                   UCC_COLL_TYPE_ALLTOALLV | UCC_COLL_TYPE_GATHERV | UCC_COLL_TYPE_SCATTERV
+    };
+    const char *separator = " (";
+
+    if (record->coll >= COLL_COUNT) {
+        text_add(text, "%s",
+                 (record->coll == RECORD_CREATION) ? "team creation"
+                 : (record->coll == RECORD_SHRINK) ? "shrink"
+                                                   : "an unknown collective");
+        return;
+    }
+    text_add(text, ((record->id & ID_CLASS) == ID_TAGGED) ? "%s with tag %" PRIu32 : "%s #%" PRIu32,
+             coll_name(record->coll), record->number);
+    if (!is_one_of(record->coll, SIZELESS)) {
+        text_add(text, "%s%" PRIu64 " bytes", separator, record->bytes);
+        separator = ", ";
+    }
+    if ((record->type < UCC_DT_PREDEFINED_LAST) && (record->op < UCC_OP_LAST)) {
+        text_add(text, ", %s %s", reduce_type_name(record->type), reduce_op_name(record->op));
+    }
+    if (is_one_of(record->coll, ROOTED)) {
+        text_add(text, "%sroot %" PRIu32, separator, record->root);
+        separator = ", ";
+    }
+    if (separator[0] == ',') {
+        text_add(text, ")");
+    }
+}

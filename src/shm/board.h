@@ -1,0 +1,119 @@
+/* A rank's notice board for one team, in its segment. The ranks of its host read it to explain a
+ * stall, and `tutti status` reads it from outside. Neither needs the owner to be running. */
+#ifndef TUTTI_SHM_BOARD_H
+#define TUTTI_SHM_BOARD_H
+
+#include "base/text.h"
+
+#include <ucc/api/ucc.h>
+
+#include <stdatomic.h>
+#include <stdbool.h>
+
+/* How the ranks know which of their calls belong together: the top bits of a record's id. */
+#define ID_ORDERED  (UINT64_C(1) << 62) /* the n-th posted, in an order that all ranks share */
+#define ID_NUMBERED (UINT64_C(2) << 62) /* the n-th initialised, and which of its runs */
+#define ID_TAGGED   (UINT64_C(3) << 62) /* by the user's tag, which may be used again */
+#define ID_CLASS    (UINT64_C(3) << 62)
+
+enum {
+    /* Beside the values of coll_t. */
+    RECORD_CREATION = 16,
+    RECORD_SHRINK   = 17,
+    RECORD_UNKNOWN  = 18,
+
+    RECORD_NO_OP        = 0xff,
+    RECORD_GENERIC_TYPE = 0xff
+};
+
+/* All that the ranks must agree on about a call. */
+typedef struct {
+    uint64_t id;
+    uint64_t bytes;  /* of a block; of all blocks in allgatherv and reduce_scatterv */
+    uint32_t number; /* in init order, or the tag */
+    uint32_t root;
+    uint32_t shape; /* a hash of the rest: counts that all ranks know, flags that choose a plan */
+    uint8_t coll;
+    uint8_t op;
+    uint8_t type;
+    uint8_t unused;
+} record_t;
+
+/* The signature doubles as a checksum: an entry read while it is written is passed over. So the
+ * writer pays for no ordering. */
+typedef struct {
+    record_t record;
+    uint64_t signature;
+} entry_t;
+
+enum { HISTORY_LENGTH = 32 };
+
+/* The calls that a rank has started lately, and the last that it refused. */
+typedef struct {
+    uint64_t count;
+    entry_t entries[HISTORY_LENGTH];
+    entry_t refusal;
+} history_t;
+
+/* Why a team failed. */
+typedef struct {
+    int32_t status;
+    int32_t gone; /* a rank, or -1 */
+    text_t cause;
+} verdict_t;
+
+typedef struct {
+    _Atomic uint32_t serial; /* 0 once the owner has left the team */
+    uint32_t older;          /* the offset of the next board in the segment's chain */
+    _Atomic bool failed;     /* released after `verdict` is written */
+    _Atomic bool aborted;    /* by a thread that could not write a verdict */
+    int32_t rank;
+    int32_t size; /* 0 if this is not the board of a complete team */
+    char name[24];
+    verdict_t verdict;
+
+    /* For `tutti status`, while a call is stalled. */
+    entry_t stalled;
+    double stalled_since;
+    text_t awaited;
+
+    /* The one word that others write: someone sleeps until the owner's channels move. */
+    _Alignas(128) _Atomic bool watched;
+    _Alignas(128) history_t history;
+} board_t;
+
+/* Independent products, so that the short path waits for one multiplication only. */
+static inline uint64_t record_signature(const record_t *record)
+{
+    uint64_t kind = record->shape | ((uint64_t)record->coll << 32) | ((uint64_t)record->op << 40) |
+                    ((uint64_t)record->type << 48);
+
+    return record->id * UINT64_C(0xd6e8feb86659fd93) + record->bytes * UINT64_C(0xa0761d6478bd642f) +
+           (record->number | ((uint64_t)record->root << 32)) * UINT64_C(0xe7037ed1a0b428db) +
+           kind * UINT64_C(0x8ebc6af09c88c6e3);
+}
+
+static inline bool entry_is_whole(const entry_t *entry)
+{
+    return (entry->record.id != 0) && (entry->signature == record_signature(&entry->record));
+}
+
+static inline void history_add(history_t *history, const record_t *record, uint64_t signature)
+{
+    history->entries[history->count++ % HISTORY_LENGTH] = (entry_t){*record, signature};
+}
+
+/* Give these a private copy of another rank's history. They return NULL if there is no such call. */
+const record_t *history_find(const history_t *history, uint64_t id);
+const record_t *history_latest(const history_t *history);
+
+/* The id of the last ordered call, or 0. */
+uint64_t history_last_turn(const history_t *history);
+
+/* My earliest call that the other rank made differently. */
+const record_t *history_find_conflict(const history_t *mine, const history_t *theirs);
+
+/* "allreduce #7 (4096 bytes, float32 sum)" */
+void record_describe(const record_t *record, text_t *text);
+
+#endif
