@@ -51,3 +51,6 @@ set_target_properties(ucc PROPERTIES VERSION 1.0.0 SOVERSION 1
                       LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/libucc.map)
 
 add_subdirectory(modules)
+if(NOT TUTTI_SANITIZE)
+    target_link_options(ucc PRIVATE -Wl,-z,defs)
+endif()

@@ -115,7 +115,7 @@ static ALWAYS_INLINE ucc_status_t read_gather(reader_t *reader, const ucc_coll_a
 static ucc_status_t read_scatter(reader_t *reader, const ucc_coll_args_t *args, bool has_src)
 {
     const call_t *call = &reader->request->call;
-    side_t src = {0}, dst;
+    side_t src         = {0}, dst;
 
     if (has_src) {
         TRY(side_read(reader, &args->src.info, SIDE_SRC, &src));
@@ -328,8 +328,8 @@ static NOINLINE ucc_status_t read_active_set(reader_t *reader, const ucc_coll_ar
     reader->extras->set_start  = (int)start;
     reader->extras->set_stride = (int)stride;
     request->flags |= REQUEST_IN_SET;
-    request->record.shape =
-        (uint32_t)hash_add(hash_add(hash_add(0, (uint64_t)start), (uint64_t)stride), (uint64_t)size);
+    request->record.shape = (uint32_t)hash_add(
+        hash_add(hash_add(0, (uint64_t)start), (uint64_t)stride), (uint64_t)size);
     call->rank = (int)own;
     call->size = (int)size;
     call->root = (int)root;

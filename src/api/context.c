@@ -52,8 +52,9 @@ ucc_status_t ucc_context_create(ucc_lib_h lib, const ucc_context_params_t *param
     }
     status = read_params(params, &spec);
     if (status == UCC_OK) {
-        status = context_create(
-            lib, &spec, (params->mask & UCC_CONTEXT_PARAM_FIELD_OOB) ? &params->oob : NULL, &context);
+        status = context_create(lib, &spec,
+                                (params->mask & UCC_CONTEXT_PARAM_FIELD_OOB) ? &params->oob : NULL,
+                                &context);
     }
     if (status != UCC_OK) {
         return status;

@@ -30,7 +30,8 @@ static ucc_status_t export_segment(context_t *context, const ucc_mem_map_params_
     if (handle == NULL) {
         return log_fail(UCC_ERR_NO_MEMORY, "ucc_mem_map: out of memory");
     }
-    *handle = (handle_t){SEGMENT_MAGIC, params->segments[0], context, handle, context->link.self.card.id};
+    *handle =
+        (handle_t){SEGMENT_MAGIC, params->segments[0], context, handle, context->link.self.card.id};
     lock_acquire(&context->lock);
     status = region_add(context, handle, params);
     context->refs += (status == UCC_OK);

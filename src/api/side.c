@@ -45,13 +45,15 @@ static ucc_status_t check_kind(const reader_t *reader, side_name_t name, ucc_dat
                            side_names[name], (int)memory);
     }
     if ((memory != UCC_MEMORY_TYPE_HOST) && (memory != UCC_MEMORY_TYPE_UNKNOWN)) {
-        return side_refuse(reader, UCC_ERR_NOT_SUPPORTED, "%s is in %s memory, which is not supported",
-                           side_names[name], (memory < UCC_MEMORY_TYPE_ROCM) ? "CUDA" : "ROCm");
+        return side_refuse(reader, UCC_ERR_NOT_SUPPORTED,
+                           "%s is in %s memory, which is not supported", side_names[name],
+                           (memory < UCC_MEMORY_TYPE_ROCM) ? "CUDA" : "ROCm");
     }
     return UCC_OK;
 }
 
-static ucc_status_t find_generic_reducer(reader_t *reader, ucc_dt_generic_t *generic, size_t element)
+static ucc_status_t find_generic_reducer(reader_t *reader, ucc_dt_generic_t *generic,
+                                         size_t element)
 {
     reducer_t *reducer;
 
@@ -142,10 +144,9 @@ static ucc_status_t measure(reader_t *reader, ucc_datatype_t type, side_name_t n
     if (status == UCC_OK) {
         status = find_element(reader, type, &side->element);
     }
-    if ((status == UCC_OK) &&
-        ((!needs_packing(generic) &&
-          __builtin_mul_overflow(side->count, side->element, &side->bytes)) ||
-         (side->bytes > MAX_BUFFER_BYTES))) {
+    if ((status == UCC_OK) && ((!needs_packing(generic) &&
+                                __builtin_mul_overflow(side->count, side->element, &side->bytes)) ||
+                               (side->bytes > MAX_BUFFER_BYTES))) {
         return refuse_size(reader, name);
     }
     return status;
@@ -238,8 +239,8 @@ ucc_status_t side_read_vector(reader_t *reader, const ucc_coll_buffer_info_v_t *
             (spans[rank].bytes > MAX_BUFFER_BYTES)) {
             status = refuse_size(reader, name);
         } else if ((spans[rank].at == NULL) && (spans[rank].bytes > 0)) {
-            status = side_refuse(reader, UCC_ERR_INVALID_PARAM, "%s.buffer is NULL",
-                                 side_names[name]);
+            status =
+                side_refuse(reader, UCC_ERR_INVALID_PARAM, "%s.buffer is NULL", side_names[name]);
         }
     }
     *layout = (layout_t){.spans = spans};

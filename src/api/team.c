@@ -162,8 +162,8 @@ ucc_status_t ucc_team_get_attr(ucc_team_h team, ucc_team_attr_t *attr)
         return refuse_null(__func__);
     }
     lock_acquire(&team->context->lock);
-    status = (team_state(team) == TEAM_CREATING) ? team_refuse(team, __func__)
-                                                 : fill_attr(team, attr);
+    status =
+        (team_state(team) == TEAM_CREATING) ? team_refuse(team, __func__) : fill_attr(team, attr);
     lock_release(&team->context->lock);
     return status;
 }

@@ -18,9 +18,9 @@ static ucc_status_t read_size(const ucc_team_params_t *params, int *result)
     const struct {
         uint64_t field;
         const char *name;
-    } sources[] = {{UCC_TEAM_PARAM_FIELD_TEAM_SIZE, "team_size"},
-                   {UCC_TEAM_PARAM_FIELD_OOB, "oob.n_oob_eps"},
-                   {UCC_TEAM_PARAM_FIELD_EP_MAP, "ep_map.ep_num"}};
+    } sources[]   = {{UCC_TEAM_PARAM_FIELD_TEAM_SIZE, "team_size"},
+                     {UCC_TEAM_PARAM_FIELD_OOB, "oob.n_oob_eps"},
+                     {UCC_TEAM_PARAM_FIELD_EP_MAP, "ep_map.ep_num"}};
     uint64_t size = 0;
 
     for (size_t i = 0; i < ARRAY_LENGTH(sources); i++) {
@@ -150,7 +150,8 @@ static ucc_status_t read_rank(const context_t *context, const ucc_team_params_t 
     if (has_oob && (spec->rank != (int)params->oob.oob_ep)) {
         return refuse("ep gives the rank %d, but oob_ep is %u", spec->rank, params->oob.oob_ep);
     }
-    spec->ep = has_ep ? params->ep : (has_list ? params->ep_list[spec->rank] : (uint64_t)spec->rank);
+    spec->ep =
+        has_ep ? params->ep : (has_list ? params->ep_list[spec->rank] : (uint64_t)spec->rank);
     return UCC_OK;
 }
 

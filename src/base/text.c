@@ -1,40 +1,93 @@
 #include "base/text.h"
 
-#include <stdarg.h>
-#include <stdio.h>
+#include "base/compiler.h"
 
-enum { MAX_RANGES = 12 };
+#include <ctype.h>
+#include <string.h>
+#include <strings.h>
 
-void text_add(text_t *text, const char *format, ...)
+static const char SPACES[] = " \t\r\n";
+
+static size_t text_length_trimmed(const char *text)
 {
-    size_t room = sizeof(text->chars) - text->length;
-    va_list arguments;
-    int length;
+    size_t length = strlen(text);
 
-    va_start(arguments, format);
-    length = vsnprintf(text->chars + text->length, room, format, arguments);
-    va_end(arguments);
-    text->length += min_size((size_t)length, room - 1);
+    while ((length > 0) && (strchr(SPACES, text[length - 1]) != NULL)) {
+        length--;
+    }
+    return length;
 }
 
-void text_add_ranks(text_t *text, const int *ranks, int count)
+bool text_copy_trimmed(char *copy, size_t size, const char *text)
 {
-    int first = 0;
+    text += strspn(text, SPACES);
+    size_t length = text_length_trimmed(text);
 
-    text_add(text, (count == 1) ? "rank" : "ranks");
-    for (int ranges = 0; (first < count) && (ranges < MAX_RANGES); ranges++) {
-        int last = first;
+    if ((length >= 2) && ((text[0] == '"') || (text[0] == '\'')) && (text[length - 1] == text[0])) {
+        text++;
+        length -= 2;
+    }
+    if (length >= size) {
+        return false;
+    }
+    memcpy(copy, text, length);
+    copy[length] = '\0';
+    return true;
+}
 
-        while ((last + 1 < count) && (ranks[last + 1] == ranks[last] + 1)) {
-            last++;
+bool text_next_item(char **list, const char **item)
+{
+    while (*list != NULL) {
+        char *start = strsep(list, ",");
+
+        start += strspn(start, SPACES);
+        start[text_length_trimmed(start)] = '\0';
+        if (start[0] != '\0') {
+            *item = start;
+            return true;
         }
-        text_add(text, "%s %d", (first == 0) ? "" : ",", ranks[first]);
-        if (last > first) {
-            text_add(text, (last == first + 1) ? ", %d" : "-%d", ranks[last]);
+    }
+    return false;
+}
+
+const char *text_after(const char *text, const char *prefix)
+{
+    size_t length = strlen(prefix);
+
+    return (strncasecmp(text, prefix, length) == 0) ? (text + length) : NULL;
+}
+
+int text_find(const char *const *words, const char *word)
+{
+    for (int i = 0; words[i] != NULL; i++) {
+        if (strcasecmp(words[i], word) == 0) {
+            return i;
         }
-        first = last + 1;
     }
-    if (first < count) {
-        text_add(text, " and %d more", count - first);
+    return -1;
+}
+
+size_t text_distance(const char *typed, const char *known)
+{
+    size_t row[64]; /* row[j]: from the letters typed so far to the first j of `known` */
+    size_t length = strlen(known);
+
+    if (length >= ARRAY_LENGTH(row)) {
+        return SIZE_MAX;
     }
+    for (size_t j = 0; j <= length; j++) {
+        row[j] = j;
+    }
+    for (; *typed != '\0'; typed++) {
+        size_t diagonal = row[0]++;
+
+        for (size_t j = 1; j <= length; j++) {
+            bool same   = toupper((unsigned char)*typed) == toupper((unsigned char)known[j - 1]);
+            size_t best = min_size(diagonal + !same, min_size(row[j], row[j - 1]) + 1);
+
+            diagonal = row[j];
+            row[j]   = best;
+        }
+    }
+    return row[length];
 }

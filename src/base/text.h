@@ -1,17 +1,25 @@
-/* Builds a line of text in a fixed buffer. What does not fit is cut off. */
+/* Text as people type it: in any letter case, with stray spaces. */
 #ifndef TUTTI_BASE_TEXT_H
 #define TUTTI_BASE_TEXT_H
 
-#include "base/compiler.h"
+#include <stdbool.h>
+#include <stddef.h>
 
-typedef struct {
-    char chars[320];
-    size_t length;
-} text_t;
+/* Copies `text` without the spaces round it, nor the quotes round what is left. Returns false if
+ * that does not fit. */
+bool text_copy_trimmed(char *copy, size_t size, const char *text);
 
-void text_add(text_t *text, const char *format, ...) PRINTF_LIKE(2, 3);
+/* Takes the next item of a comma list, trimmed, and advances *list. Returns false at the end. */
+bool text_next_item(char **list, const char **item);
 
-/* Ascending ranks as ranges, "rank 4" or "ranks 1, 4-7", ending in a count if there are many. */
-void text_add_ranks(text_t *text, const int *ranks, int count);
+/* What follows `prefix` in `text`, ignoring case, or NULL if it does not start so. */
+const char *text_after(const char *text, const char *prefix);
+
+/* The index of `word` in a NULL-terminated array, ignoring case, or -1. */
+int text_find(const char *const *words, const char *word);
+
+/* How many letters must be added, dropped or changed to turn one word into the other, ignoring
+ * case. A `known` word of more than 63 letters is far from everything. */
+size_t text_distance(const char *typed, const char *known);
 
 #endif

@@ -116,7 +116,8 @@ ucc_status_t context_destroy(context_t *context)
     if (n_teams > 0) {
         lock_release(&context->lock);
         return log_fail(UCC_ERR_INVALID_PARAM,
-                        "ucc_context_destroy: %d of the context's teams are not destroyed", n_teams);
+                        "ucc_context_destroy: %d of the context's teams are not destroyed",
+                        n_teams);
     }
     /* The network goes now, whatever still refers to the context: it may be the application's. */
     notices_close(context);

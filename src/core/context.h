@@ -102,7 +102,8 @@ bool context_progress(context_t *context);
 /* Whether a pass over the context would find anything to do. Costs a few nanoseconds. */
 bool context_is_due(context_t *context);
 
-/* Progresses, sleeping between passes, until `is_done` (called with the lock held) or `deadline`. */
+/* Progresses, sleeping between passes, until `is_done` (called with the lock held) or `deadline`.
+ */
 ucc_status_t context_wait(context_t *context, bool (*is_done)(context_t *, void *), void *argument,
                           double deadline);
 

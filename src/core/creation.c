@@ -30,10 +30,10 @@ static ucc_status_t swap_badges(team_t *team)
     seating_t *seating;
 
     team->creation->request = request;
-    seating = (request == NULL) ? NULL
-                                : stage_new(request,
-                                            sizeof(*seating) + (size_t)team->size * sizeof(badge_t),
-                                            seat, NULL);
+    seating                 = (request == NULL)
+                                  ? NULL
+                                  : stage_new(request, sizeof(*seating) + (size_t)team->size * sizeof(badge_t),
+                                              seat, NULL);
     if ((seating == NULL) ||
         (stage_add_allgather(request, seating->badges, sizeof(badge_t)) != UCC_OK)) {
         return log_fail(UCC_ERR_NO_MEMORY, "no memory for a team of %d ranks", team->size);
@@ -89,8 +89,8 @@ ucc_status_t team_create(context_t *context, const team_spec_t *spec, const ucc_
     if (oob != NULL) {
         status = meeting_init(&creation->meeting, context, oob, &badge, sizeof(badge));
     } else if (lookup != NULL) {
-        status = meeting_init_lookup(&creation->meeting, context, lookup, eps, spec->size,
-                                     spec->rank);
+        status =
+            meeting_init_lookup(&creation->meeting, context, lookup, eps, spec->size, spec->rank);
     }
     if (status < 0) {
         meeting_cleanup(&creation->meeting);

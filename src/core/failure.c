@@ -17,7 +17,7 @@ static bool is_victim(const request_t *request, const team_t *team)
 
 static void log_verdict(team_t *team, const verdict_t *verdict)
 {
-    text_t call = {0};
+    line_t call = {0};
 
     list_for_each (request_t, request, &team->context->running, link) {
         if (is_victim(request, team) && (call.length == 0)) {
@@ -72,10 +72,11 @@ void failure_declare(team_t *team, const verdict_t *verdict)
 void failure_declare_gone(team_t *team, int rank)
 {
     const member_t *member = &team->members[rank];
-    bool has_left = (member->left_at != 0) || ((member->board != NULL) && (member->board->serial == 0));
+    bool has_left =
+        (member->left_at != 0) || ((member->board != NULL) && (member->board->serial == 0));
     verdict_t verdict = {UCC_ERR_IO_ERROR, has_left ? -1 : rank, {{0}, 0}};
 
-    text_add(&verdict.cause, "rank %d (host %s, pid %d) %s", rank, member->peer->card.host,
+    line_add(&verdict.cause, "rank %d (host %s, pid %d) %s", rank, member->peer->card.host,
              member->peer->card.pid,
              has_left ? "has destroyed the team without finishing this call" : "is gone");
     failure_declare(team, &verdict);
@@ -85,7 +86,7 @@ static void declare_aborted(team_t *team, int rank, const char *deed)
 {
     verdict_t verdict = {.status = UCC_ERR_IO_ERROR, .gone = -1};
 
-    text_add(&verdict.cause, "rank %d (host %s, pid %d) %s the team", rank,
+    line_add(&verdict.cause, "rank %d (host %s, pid %d) %s the team", rank,
              team->members[rank].peer->card.host, team->members[rank].peer->card.pid, deed);
     failure_declare(team, &verdict);
 }
@@ -107,7 +108,7 @@ bool failure_adopt(team_t *team)
     for (int i = 0; i < team->route->n_neighbours; i++) {
         const neighbour_t *neighbour = &team->route->neighbours[i];
         board_t *board               = neighbour->board;
-        uint32_t serial = atomic_load_explicit(&board->serial, memory_order_acquire);
+        uint32_t serial              = atomic_load_explicit(&board->serial, memory_order_acquire);
 
         /* Only a rank that could not create the team reuses its block while we are in it. */
         if ((serial != neighbour->serial) && (serial != 0)) {
@@ -126,19 +127,19 @@ bool failure_adopt(team_t *team)
 }
 
 static void describe_conflict(const team_t *team, const record_t *mine, int rank,
-                              const record_t *theirs, text_t *text)
+                              const record_t *theirs, line_t *line)
 {
     record_t reshaped = *theirs;
 
-    text_add(text, "ranks disagree: rank %d called ", team->rank);
-    record_describe(mine, text);
-    text_add(text, ", but rank %d called ", rank);
-    record_describe(theirs, text);
+    line_add(line, "ranks disagree: rank %d called ", team->rank);
+    record_describe(mine, line);
+    line_add(line, ", but rank %d called ", rank);
+    record_describe(theirs, line);
     reshaped.shape = mine->shape;
     if (record_signature(&reshaped) == record_signature(mine)) {
-        text_add(text, " with other counts or flags");
+        line_add(line, " with other counts or flags");
     } else if (mine->number != theirs->number) {
-        text_add(text, "; calls are numbered at init, and this team must post them in that order");
+        line_add(line, "; calls are numbered at init, and this team must post them in that order");
     }
 }
 
@@ -166,7 +167,7 @@ void failure_look_back(team_t *team)
 
     if ((team_state(team) == TEAM_READY) && (route->channels[0] != NULL) &&
         channel_finds_disagreement(route->channels[0])) {
-        int rank = team->topology.channels[0].members[route->channels[0]->culprit];
+        int rank         = team->topology.channels[0].members[route->channels[0]->culprit];
         history_t theirs = team->members[rank].board->history;
 
         failure_compare(team, rank, &theirs);
@@ -185,9 +186,9 @@ static void declare_lengths(request_t *request, int rank, size_t sent, size_t ex
 {
     verdict_t verdict = {.status = UCC_ERR_INVALID_PARAM, .gone = -1};
 
-    text_add(&verdict.cause, "ranks disagree: in ");
+    line_add(&verdict.cause, "ranks disagree: in ");
     record_describe(&request->record, &verdict.cause);
-    text_add(&verdict.cause, " rank %d sends %zu bytes, but rank %d expects %zu", rank, sent,
+    line_add(&verdict.cause, " rank %d sends %zu bytes, but rank %d expects %zu", rank, sent,
              request->team->rank, expected);
     failure_declare(request->team, &verdict);
 }
@@ -226,7 +227,7 @@ void failure_in_request(request_t *request, ucc_status_t status)
     } else if ((status == UCC_ERR_INVALID_PARAM) && (exec->culprit >= 0)) {
         declare_lengths(request, exec->culprit, exec->bytes_sent, exec->bytes_expected);
     }
-    text_add(&verdict.cause, "on rank %d%s: %s", team->rank,
+    line_add(&verdict.cause, "on rank %d%s: %s", team->rank,
              (status == UCC_ERR_NO_MEMORY) ? "" : ", from a callback of the datatype",
              ucc_status_string(status));
     failure_declare(team, &verdict);

@@ -119,9 +119,8 @@ static ucc_status_t allgather(meeting_t *meeting, void *all, size_t bytes)
     }
     if (!meeting->asking) {
         meeting->request = NULL;
-        status           = oob->allgather(meeting->mine, all, bytes, oob->coll_info,
-                                          &meeting->request);
-        meeting->asking  = (status >= 0);
+        status = oob->allgather(meeting->mine, all, bytes, oob->coll_info, &meeting->request);
+        meeting->asking = (status >= 0);
     }
     if (status >= 0) {
         status = await_user(meeting, oob->req_test, oob->req_free);
@@ -163,9 +162,9 @@ static ucc_status_t adopt_card(meeting_t *meeting, int rank, const card_t *card)
         return no_memory(meeting);
     }
     if (peer->card.magic == 0) {
-        peer->card                                = *card;
+        peer->card                              = *card;
         peer->card.host[sizeof(card->host) - 1] = '\0';
-        peer->local = (card->place.site == link->self.card.place.site);
+        peer->local                             = (card->place.site == link->self.card.place.site);
     }
     if (!peer->local) {
         meeting->spans_sites = true;
@@ -342,10 +341,11 @@ static ucc_status_t swap_lengths(meeting_t *meeting)
     for (int rank = 0; (rank < meeting->size) && (status == UCC_OK); rank++) {
         meeting->address_bytes = max_size(meeting->address_bytes, lengths[rank]);
         if (lengths[rank] == 0) {
-            status = (lengths[meeting->rank] == 0)
-                         ? UCC_ERR_NO_RESOURCE
-                         : log_fail(UCC_ERR_NO_RESOURCE, "rank %d (host %s, pid %d) has no UCX", rank,
-                                    meeting->peers[rank]->card.host, meeting->peers[rank]->card.pid);
+            status =
+                (lengths[meeting->rank] == 0)
+                    ? UCC_ERR_NO_RESOURCE
+                    : log_fail(UCC_ERR_NO_RESOURCE, "rank %d (host %s, pid %d) has no UCX", rank,
+                               meeting->peers[rank]->card.host, meeting->peers[rank]->card.pid);
         }
     }
     if (status != UCC_OK) {

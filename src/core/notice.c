@@ -95,8 +95,8 @@ static void send_notice(context_t *context, peer_t *peer, const notice_t *notice
     }
     outgoing->notice      = *notice;
     outgoing->notice.from = link->self.card.id;
-    if (link->ops->send(ep, NOTICE_TAG, &outgoing->notice, offsetof(notice_t, history) + body, false,
-                        &outgoing->op) == UCC_INPROGRESS) {
+    if (link->ops->send(ep, NOTICE_TAG, &outgoing->notice, offsetof(notice_t, history) + body,
+                        false, &outgoing->op) == UCC_INPROGRESS) {
         list_append(&context->notices->outgoing, &outgoing->link);
     } else {
         free(outgoing);

@@ -99,8 +99,9 @@ static ucc_status_t write_to(request_t *request, onesided_t *onesided, int rank)
     onesided->keys[onesided->n_keys++] = key;
     if (onesided->step == PUTTING) {
         link->net_bytes_sent += block.bytes;
-        status = link->ops->put(ep, block.at, block.bytes,
-                                target->address + (size_t)request->call.rank * block.bytes, key, &op);
+        status =
+            link->ops->put(ep, block.at, block.bytes,
+                           target->address + (size_t)request->call.rank * block.bytes, key, &op);
     } else {
         status = link->ops->increment(ep, target->address, key, &op);
     }
@@ -145,8 +146,8 @@ static ucc_status_t exchange_progress(request_t *request, stage_t *stage)
         if (onesided->step == NEXT_PEERS) {
             close_keys(link, onesided);
             onesided->first = onesided->end;
-            onesided->end   = (int)min_size((size_t)onesided->first + PEERS_AT_ONCE,
-                                            (size_t)request->call.size);
+            onesided->end =
+                (int)min_size((size_t)onesided->first + PEERS_AT_ONCE, (size_t)request->call.size);
             if (onesided->first == onesided->end) {
                 break;
             }

@@ -29,9 +29,9 @@ static ucc_status_t take_own_route(request_t *request, stage_t *stage)
             return stage_replan(request, stage->next);
         }
     }
-    status = route_connect(team->context, routing->route, team->members, &team->topology,
-                           routing->badges, hash_add(team->key, request->record.number));
-    request->route         = routing->route;
+    status         = route_connect(team->context, routing->route, team->members, &team->topology,
+                                   routing->badges, hash_add(team->key, request->record.number));
+    request->route = routing->route;
     request->exec.channels = routing->route->channels;
     if (stage_is_just_the_call(request, stage->next)) {
         request->first = NULL;
@@ -218,7 +218,7 @@ static void choose_matching(request_t *request, const extras_t *extras)
 static void trace(const request_t *request, const char *step)
 {
     const team_t *team = request->team;
-    text_t call        = {0};
+    line_t call        = {0};
 
     record_describe(&request->record, &call);
     log_write(LOG_LEVEL_INFO, "trace: team %s, rank %d of %d: %s%s, by %s",

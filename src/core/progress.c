@@ -51,8 +51,9 @@ static ALWAYS_INLINE ucc_status_t start(request_t *request)
         exec->key = hash_add(team->key, signature);
         break;
     default: /* without the length, which transfers check */
-        exec->key = hash_add(request->tag_key, signature - record_signature(&(record_t){
-                                                               .bytes = request->record.bytes}));
+        exec->key =
+            hash_add(request->tag_key,
+                     signature - record_signature(&(record_t){.bytes = request->record.bytes}));
     }
     return run_stages(request, request->stage->start(request, request->stage));
 }

@@ -62,8 +62,8 @@ struct request {
     stage_t *stages;
     stage_t *first; /* where a run begins; NULL to run `call` itself */
     stage_t *stage;
-    void *owned;            /* a chain of pool blocks */
-    struct ucc_ee *engine;  /* while a triggered post is in flight */
+    void *owned;           /* a chain of pool blocks */
+    struct ucc_ee *engine; /* while a triggered post is in flight */
     const char *algorithm;
     uint64_t tag_key; /* tagged requests with equal keys run one at a time */
     uint32_t runs;

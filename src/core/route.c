@@ -73,8 +73,8 @@ route_t *route_create(context_t *context, int capacity)
                             ? page_offset(context, route, TOPOLOGY_CHANNELS)
                             : sizeof(board_t);
     route->board      = take_board(
-        context, route,
-        route->first_page + channel_page_bytes((int)min_size((size_t)capacity, CHANNEL_MAX_RANKS)));
+             context, route,
+             route->first_page + channel_page_bytes((int)min_size((size_t)capacity, CHANNEL_MAX_RANKS)));
     if (route->board == NULL) {
         free(route);
         return NULL;
@@ -86,8 +86,9 @@ route_t *route_create(context_t *context, int capacity)
     return route;
 }
 
-static ucc_status_t open_channel(context_t *context, route_t *route, int index, const group_t *group,
-                                 const member_t *members, const badge_t *badges, uint64_t key)
+static ucc_status_t open_channel(context_t *context, route_t *route, int index,
+                                 const group_t *group, const member_t *members,
+                                 const badge_t *badges, uint64_t key)
 {
     channel_t *channel = malloc(sizeof(*channel) + (size_t)group->size * sizeof(channel_member_t));
     channel_member_t *views;
@@ -127,9 +128,9 @@ ucc_status_t route_connect(context_t *context, route_t *route, const member_t *m
 
         if ((rank != topology->rank) && peer->local) {
             peer->refs++;
-            route->neighbours[route->n_neighbours++] = (neighbour_t){
-                peer, (board_t *)(peer->segment.base + badges[rank].block), badges[rank].serial,
-                rank};
+            route->neighbours[route->n_neighbours++] =
+                (neighbour_t){peer, (board_t *)(peer->segment.base + badges[rank].block),
+                              badges[rank].serial, rank};
         }
     }
     for (int i = 0; (i < TOPOLOGY_CHANNELS) && (status == UCC_OK); i++) {
@@ -189,7 +190,8 @@ void route_free_retired(context_t *context, bool all)
     list_t kept;
 
     list_init(&kept);
-    for (int n = 0; !list_is_empty(&context->retired_routes) && (all || (n < RETIRED_CHECKS)); n++) {
+    for (int n = 0; !list_is_empty(&context->retired_routes) && (all || (n < RETIRED_CHECKS));
+         n++) {
         route_t *route = list_first(&context->retired_routes, route_t, link);
 
         if (all || is_deserted(context, route)) {

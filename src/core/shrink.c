@@ -156,9 +156,9 @@ static ucc_status_t shrink_progress(request_t *request, stage_t *stage)
 static ucc_status_t start_shrink(team_t *parent, team_t *child)
 {
     request_t *request = request_new_internal(parent, RECORD_SHRINK, parent->shrinks++);
-    shrink_t *shrink =
-        (request == NULL) ? NULL
-                          : stage_new(request, sizeof(*shrink), shrink_progress, shrink_progress);
+    shrink_t *shrink   = (request == NULL)
+                             ? NULL
+                             : stage_new(request, sizeof(*shrink), shrink_progress, shrink_progress);
 
     child->creation->request = request;
     if (shrink != NULL) {

@@ -88,7 +88,8 @@ static ucc_status_t start_split(team_t *parent, team_t *child, bool included)
                                    ? NULL
                                    : stage_new(request, sizeof(*split) + (size_t)parent->size * sizeof(badge_t),
                                                seat_split, NULL);
-    if ((split == NULL) || (stage_add_allgather(request, split->badges, sizeof(badge_t)) != UCC_OK)) {
+    if ((split == NULL) ||
+        (stage_add_allgather(request, split->badges, sizeof(badge_t)) != UCC_OK)) {
         return log_fail(UCC_ERR_NO_MEMORY, "no memory to split a team of %d ranks", parent->size);
     }
     split->child                         = child;

@@ -33,7 +33,8 @@ team_t *team_new(context_t *context, const team_spec_t *spec, int capacity)
     const options_t *options = &context->options;
     team_t *team             = calloc(1, sizeof(*team));
     creation_t *creation     = calloc(1, sizeof(*creation));
-    route_t *route = ((team == NULL) || (creation == NULL)) ? NULL : route_create(context, capacity);
+    route_t *route =
+        ((team == NULL) || (creation == NULL)) ? NULL : route_create(context, capacity);
 
     if (route == NULL) {
         free(team);
@@ -41,17 +42,17 @@ team_t *team_new(context_t *context, const team_spec_t *spec, int capacity)
         log_error("no memory for a team");
         return NULL;
     }
-    *team = (team_t){
-        .context       = context,
-        .state         = TEAM_CREATING,
-        .matching      = matching_of(spec->ordering),
-        .max_in_flight = (spec->outstanding_colls == 0) ? UINT64_MAX : spec->outstanding_colls,
-        .refs          = 1,
-        .route         = route,
-        .plan          = {MAILBOX_LATENCY, MAILBOX_BYTE_TIME, options->reproducible},
-        .counted       = true,
-        .spec          = *spec,
-        .creation      = creation};
+    *team       = (team_t){.context  = context,
+                           .state    = TEAM_CREATING,
+                           .matching = matching_of(spec->ordering),
+                           .max_in_flight =
+                         (spec->outstanding_colls == 0) ? UINT64_MAX : spec->outstanding_colls,
+                           .refs     = 1,
+                           .route    = route,
+                           .plan     = {MAILBOX_LATENCY, MAILBOX_BYTE_TIME, options->reproducible},
+                           .counted  = true,
+                           .spec     = *spec,
+                           .creation = creation};
     team->plain = (team->matching != MATCH_BY_INIT) && (spec->sync_type != UCC_SYNC_COLLECTIVES) &&
                   !options->check_calls && (options->coll_trace < LOG_LEVEL_INFO);
     snprintf(route->board->name, sizeof(route->board->name), spec->has_id ? "%" PRIu64 : "(new)",
@@ -66,9 +67,12 @@ team_t *team_new(context_t *context, const team_spec_t *spec, int capacity)
 static uint64_t settings_of(const team_t *team)
 {
     const options_t *options = &team->context->options;
-    const uint64_t values[]  = {team->matching,          team->spec.sync_type,
-                                options->reproducible,   options->check_calls,
-                                options->shm_group_size, options->net_bandwidth,
+    const uint64_t values[]  = {team->matching,
+                                team->spec.sync_type,
+                                options->reproducible,
+                                options->check_calls,
+                                options->shm_group_size,
+                                options->net_bandwidth,
                                 (uint64_t)(options->net_latency * 1e12)};
 
     return hash_bytes(0, values, sizeof(values));
@@ -83,7 +87,8 @@ badge_t team_badge(const team_t *team)
                      .ep       = team->spec.ep,
                      .settings = settings_of(team),
                      .included = true,
-                     .can_put  = (net->shared == NULL) || net_features_can_put(net->shared_features)};
+                     .can_put =
+                         (net->shared == NULL) || net_features_can_put(net->shared_features)};
 }
 
 ucc_status_t team_set_members(team_t *team, peer_t *const *peers, int size, int rank)
@@ -256,7 +261,7 @@ void team_give_up(team_t *team, ucc_status_t status)
         return;
     }
     board->verdict = (verdict_t){.status = status, .gone = -1};
-    text_add(&board->verdict.cause, "rank %d could not create the team", team->rank);
+    line_add(&board->verdict.cause, "rank %d could not create the team", team->rank);
     atomic_store_explicit(&board->failed, true, memory_order_release);
     team->state = TEAM_FAILED;
 }

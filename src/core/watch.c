@@ -95,21 +95,22 @@ static bool has_arrived(const request_t *request, int rank)
 
 static void check_refusal(request_t *request, int rank, const history_t *theirs)
 {
-    const entry_t *own = &request->team->route->board->history.refusal;
+    const entry_t *own      = &request->team->route->board->history.refusal;
     const record_t *refused = &theirs->refusal.record;
     verdict_t verdict       = {.status = UCC_ERR_INVALID_PARAM, .gone = -1};
 
     if (!entry_is_whole(&theirs->refusal) || (refused->number != request->record.number) ||
-        (request_class(request) == ID_TAGGED) || (history_find(theirs, request->record.id) != NULL) ||
+        (request_class(request) == ID_TAGGED) ||
+        (history_find(theirs, request->record.id) != NULL) ||
         ((request_class(request) == ID_ORDERED) && has_arrived(request, rank)) ||
         (entry_is_whole(own) && (own->record.number >= refused->number)) || (request->runs > 1) ||
         !(request->flags & REQUEST_WATCHED) || (request->watch.quiet_since == 0) ||
         (clock_coarse() - request->watch.quiet_since < REFUSAL_GRACE)) {
         return;
     }
-    text_add(&verdict.cause, "ranks disagree: rank %d called ", request->team->rank);
+    line_add(&verdict.cause, "ranks disagree: rank %d called ", request->team->rank);
     record_describe(&request->record, &verdict.cause);
-    text_add(&verdict.cause, ", but the %s of rank %d was refused at init; its log says why",
+    line_add(&verdict.cause, ", but the %s of rank %d was refused at init; its log says why",
              (refused->coll < COLL_COUNT) ? coll_name(refused->coll) : "call", rank);
     failure_declare(request->team, &verdict);
 }
@@ -164,7 +165,8 @@ static void check_liveness(request_t *request, const ranks_t *awaited, double no
         }
     }
     /* A neighbour that went without starting this call dooms it, whomever it waits for now. */
-    for (int i = 0; (request_class(request) == ID_ORDERED) && (i < team->route->n_neighbours); i++) {
+    for (int i = 0; (request_class(request) == ID_ORDERED) && (i < team->route->n_neighbours);
+         i++) {
         int rank = team->route->neighbours[i].rank;
 
         if (!has_arrived(request, rank) && is_lost(team, rank, now) && !failure_adopt(team)) {
@@ -181,7 +183,7 @@ static void check_connection(request_t *request, double quiet)
     if ((rank >= 0) && (quiet > BROKEN_GRACE)) {
         const card_t *card = &request->team->members[rank].peer->card;
 
-        text_add(&verdict.cause, "rank %d lost its connection to rank %d (host %s, pid %d)",
+        line_add(&verdict.cause, "rank %d lost its connection to rank %d (host %s, pid %d)",
                  request->team->rank, rank, card->host, card->pid);
         failure_declare(request->team, &verdict);
     }
@@ -218,17 +220,17 @@ static void ask_around(request_t *request, const ranks_t *awaited, double quiet,
 }
 
 /* Overwrites `awaited`. */
-static void describe_wait(const request_t *request, ranks_t *awaited, text_t *text)
+static void describe_wait(const request_t *request, ranks_t *awaited, line_t *line)
 {
     const team_t *team = request->team;
-    text_t direct      = {0};
+    line_t direct      = {0};
     int absent         = 0;
 
     if (request->state == REQUEST_DUE) {
-        text_add(text, "its execution engine has not been triggered");
+        line_add(line, "its execution engine has not been triggered");
         return;
     }
-    text_add_ranks(&direct, awaited->ranks, awaited->count);
+    line_add_ranks(&direct, awaited->ranks, awaited->count);
     for (int rank = 0; (request_class(request) == ID_ORDERED) && (rank < team->size); rank++) {
         const member_t *member = &team->members[rank];
 
@@ -238,16 +240,16 @@ static void describe_wait(const request_t *request, ranks_t *awaited, text_t *te
         }
     }
     if (absent == 0) {
-        text_add(text, "it waits for %s", direct.chars);
+        line_add(line, "it waits for %s", direct.chars);
         return;
     }
-    text_add_ranks(text, awaited->ranks, absent);
+    line_add_ranks(line, awaited->ranks, absent);
     if (absent == 1) {
         const card_t *card = &team->members[awaited->ranks[0]].peer->card;
 
-        text_add(text, " (host %s, pid %d)", card->host, card->pid);
+        line_add(line, " (host %s, pid %d)", card->host, card->pid);
     }
-    text_add(text, " %s not arrived", (absent == 1) ? "has" : "have");
+    line_add(line, " %s not arrived", (absent == 1) ? "has" : "have");
 }
 
 static bool is_overdue(const request_t *request, double now)
@@ -277,26 +279,26 @@ static const request_t *find_overdue(request_t *request, double now)
 
 static void report(request_t *request, ranks_t *awaited, double quiet, double now)
 {
-    team_t *team            = request->team;
-    board_t *board          = team->route->board;
+    team_t *team             = request->team;
+    board_t *board           = team->route->board;
     const request_t *overdue = find_overdue(request, now);
-    verdict_t verdict       = {.status = UCC_ERR_TIMED_OUT, .gone = -1};
-    text_t call = {0}, why = {0};
+    verdict_t verdict        = {.status = UCC_ERR_TIMED_OUT, .gone = -1};
+    line_t call = {0}, why = {0};
 
     board->stalled       = (entry_t){request->record, record_signature(&request->record)};
     board->stalled_since = request->watch.quiet_since;
-    text_add_ranks(&why, awaited->ranks, awaited->count);
+    line_add_ranks(&why, awaited->ranks, awaited->count);
     board->awaited = (awaited->count > 0) ? why : call;
     if ((overdue == NULL) &&
         (request->watch.reported || (quiet < team->context->options.stall_time))) {
         return;
     }
 
-    why = (text_t){0};
+    why = (line_t){0};
     record_describe(&request->record, &call);
     describe_wait(request, awaited, &why);
     if (overdue != NULL) {
-        text_add(&verdict.cause, "on rank %d, %s%s timed out after %g s: %s", team->rank,
+        line_add(&verdict.cause, "on rank %d, %s%s timed out after %g s: %s", team->rank,
                  (overdue == request) ? "" : "a call behind ", call.chars, overdue->timeout,
                  why.chars);
         failure_declare(team, &verdict);
@@ -326,7 +328,8 @@ static void watch_request(request_t *request, double now)
     if (request->watch.quiet_since == 0) {
         request->watch.quiet_since = now;
     }
-    if ((!request->exec.forgiving && failure_adopt(team)) || (is_new && !is_overdue(request, now))) {
+    if ((!request->exec.forgiving && failure_adopt(team)) ||
+        (is_new && !is_overdue(request, now))) {
         return;
     }
     quiet   = now - request->watch.quiet_since;

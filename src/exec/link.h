@@ -1,4 +1,5 @@
-/* A context's ways to other contexts: a mailbox to each peer of its site, the network to the rest. */
+/* A context's ways to other contexts: a mailbox to each peer of its site, the network to the rest.
+ */
 #ifndef TUTTI_EXEC_LINK_H
 #define TUTTI_EXEC_LINK_H
 
@@ -84,8 +85,9 @@ net_ep_t *link_endpoint(link_t *link, peer_t *peer);
 /* Ends every network operation with the peer. If it lives, the next one connects anew. */
 void link_cut(link_t *link, peer_t *peer);
 
-/* Whether the peer was gone before `now`, so that all it sent has had time to be read. Holds a connection to a
- * remote peer, so as to learn of its end. A system call per tick, for a local one. */
+/* Whether the peer was gone before `now`, so that all it sent has had time to be read. Holds a
+ * connection to a remote peer, so as to learn of its end. A system call per tick, for a local one.
+ */
 bool link_has_lost(link_t *link, peer_t *peer, double now);
 void link_declare_gone(peer_t *peer);
 

@@ -13,7 +13,8 @@ static uint64_t tag_of(const exec_t *exec, int sender, int receiver)
 {
     uint64_t serial = exec->forgiving ? SERIAL_ANONYMOUS : exec->members[receiver].serial;
 
-    return (serial << TAG_SERIAL_SHIFT) | (hash_add(exec->key, (uint64_t)sender) & ~TAG_SERIAL_MASK);
+    return (serial << TAG_SERIAL_SHIFT) |
+           (hash_add(exec->key, (uint64_t)sender) & ~TAG_SERIAL_MASK);
 }
 
 static peer_t *peer_of(const exec_t *exec, const transfer_t *transfer)

@@ -17,3 +17,6 @@ target_link_libraries(tutti_module_rendezvous PRIVATE PkgConfig::UCX)
 pkg_check_modules(PMIX REQUIRED IMPORTED_TARGET pmix)
 tutti_module(pmix pmix.c)
 target_link_libraries(tutti_module_pmix PRIVATE PkgConfig::PMIX Threads::Threads m)
+
+tutti_module(ucx ucx.c)
+target_link_libraries(tutti_module_ucx PRIVATE PkgConfig::UCX m)

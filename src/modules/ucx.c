@@ -239,7 +239,7 @@ static void net_disconnect(net_t *net, net_ep_t *ep)
 {
     enum { MAX_TURNS = 1000 };
     ucp_request_param_t params = {.op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS,
-                                  .flags = ep->reports_errors ? UCP_EP_CLOSE_FLAG_FORCE : 0};
+                                  .flags        = ep->reports_errors ? UCP_EP_CLOSE_FLAG_FORCE : 0};
     ucs_status_ptr_t closing   = (ep->ep == NULL) ? NULL : ucp_ep_close_nbx(ep->ep, &params);
 
     /* A forced close takes a few turns of progress, and no word from the peer. */
@@ -318,11 +318,11 @@ static void net_discard(net_t *net, uint64_t tag, uint64_t mask)
 
 static net_memory_t *net_expose(net_t *net, void *address, size_t bytes, char key[NET_KEY_BYTES])
 {
-    ucp_mem_map_params_t params = {
-        .field_mask = UCP_MEM_MAP_PARAM_FIELD_ADDRESS | UCP_MEM_MAP_PARAM_FIELD_LENGTH,
-        .address    = address,
-        .length     = bytes};
-    size_t packed_bytes = SIZE_MAX;
+    ucp_mem_map_params_t params = {.field_mask = UCP_MEM_MAP_PARAM_FIELD_ADDRESS |
+                                                 UCP_MEM_MAP_PARAM_FIELD_LENGTH,
+                                   .address = address,
+                                   .length  = bytes};
+    size_t packed_bytes         = SIZE_MAX;
     ucp_mem_h memory;
     void *packed;
 

@@ -28,7 +28,8 @@ uint64_t history_last_turn(const history_t *history)
     for (int i = 0; i < HISTORY_LENGTH; i++) {
         uint64_t id = history->entries[i].record.id;
 
-        if (((id & ID_CLASS) == ID_ORDERED) && (id > last) && entry_is_whole(&history->entries[i])) {
+        if (((id & ID_CLASS) == ID_ORDERED) && (id > last) &&
+            entry_is_whole(&history->entries[i])) {
             last = id;
         }
     }
@@ -58,7 +59,7 @@ static bool is_one_of(unsigned coll, unsigned types)
     return (types >> coll) & 1;
 }
 
-void record_describe(const record_t *record, text_t *text)
+void record_describe(const record_t *record, line_t *line)
 {
     enum {
         ROOTED = UCC_COLL_TYPE_BCAST | UCC_COLL_TYPE_FANIN | UCC_COLL_TYPE_FANOUT |
@@ -70,26 +71,26 @@ void record_describe(const record_t *record, text_t *text)
     const char *separator = " (";
 
     if (record->coll >= COLL_COUNT) {
-        text_add(text, "%s",
+        line_add(line, "%s",
                  (record->coll == RECORD_CREATION) ? "team creation"
                  : (record->coll == RECORD_SHRINK) ? "shrink"
                                                    : "an unknown collective");
         return;
     }
-    text_add(text, ((record->id & ID_CLASS) == ID_TAGGED) ? "%s with tag %" PRIu32 : "%s #%" PRIu32,
+    line_add(line, ((record->id & ID_CLASS) == ID_TAGGED) ? "%s with tag %" PRIu32 : "%s #%" PRIu32,
              coll_name(record->coll), record->number);
     if (!is_one_of(record->coll, SIZELESS)) {
-        text_add(text, "%s%" PRIu64 " bytes", separator, record->bytes);
+        line_add(line, "%s%" PRIu64 " bytes", separator, record->bytes);
         separator = ", ";
     }
     if ((record->type < UCC_DT_PREDEFINED_LAST) && (record->op < UCC_OP_LAST)) {
-        text_add(text, ", %s %s", reduce_type_name(record->type), reduce_op_name(record->op));
+        line_add(line, ", %s %s", reduce_type_name(record->type), reduce_op_name(record->op));
     }
     if (is_one_of(record->coll, ROOTED)) {
-        text_add(text, "%sroot %" PRIu32, separator, record->root);
+        line_add(line, "%sroot %" PRIu32, separator, record->root);
         separator = ", ";
     }
     if (separator[0] == ',') {
-        text_add(text, ")");
+        line_add(line, ")");
     }
 }

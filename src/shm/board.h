@@ -3,7 +3,7 @@
 #ifndef TUTTI_SHM_BOARD_H
 #define TUTTI_SHM_BOARD_H
 
-#include "base/text.h"
+#include "base/line.h"
 
 #include <ucc/api/ucc.h>
 
@@ -59,7 +59,7 @@ typedef struct {
 typedef struct {
     int32_t status;
     int32_t gone; /* a rank, or -1 */
-    text_t cause;
+    line_t cause;
 } verdict_t;
 
 typedef struct {
@@ -75,7 +75,7 @@ typedef struct {
     /* For `tutti status`, while a call is stalled. */
     entry_t stalled;
     double stalled_since;
-    text_t awaited;
+    line_t awaited;
 
     /* The one word that others write: someone sleeps until the owner's channels move. */
     _Alignas(128) _Atomic bool watched;
@@ -88,7 +88,8 @@ static inline uint64_t record_signature(const record_t *record)
     uint64_t kind = record->shape | ((uint64_t)record->coll << 32) | ((uint64_t)record->op << 40) |
                     ((uint64_t)record->type << 48);
 
-    return record->id * UINT64_C(0xd6e8feb86659fd93) + record->bytes * UINT64_C(0xa0761d6478bd642f) +
+    return record->id * UINT64_C(0xd6e8feb86659fd93) +
+           record->bytes * UINT64_C(0xa0761d6478bd642f) +
            (record->number | ((uint64_t)record->root << 32)) * UINT64_C(0xe7037ed1a0b428db) +
            kind * UINT64_C(0x8ebc6af09c88c6e3);
 }
@@ -103,7 +104,8 @@ static inline void history_add(history_t *history, const record_t *record, uint6
     history->entries[history->count++ % HISTORY_LENGTH] = (entry_t){*record, signature};
 }
 
-/* Give these a private copy of another rank's history. They return NULL if there is no such call. */
+/* Give these a private copy of another rank's history. They return NULL if there is no such call.
+ */
 const record_t *history_find(const history_t *history, uint64_t id);
 const record_t *history_latest(const history_t *history);
 
@@ -114,6 +116,6 @@ uint64_t history_last_turn(const history_t *history);
 const record_t *history_find_conflict(const history_t *mine, const history_t *theirs);
 
 /* "allreduce #7 (4096 bytes, float32 sum)" */
-void record_describe(const record_t *record, text_t *text);
+void record_describe(const record_t *record, line_t *line);
 
 #endif

@@ -129,8 +129,8 @@ int door_send(uint64_t to, const hello_t *hello, int fd)
     memcpy(CMSG_DATA(control), &fd, sizeof(fd));
     if ((error == 0) && (sendmsg(connection, &parcel.header, MSG_NOSIGNAL) < 0)) {
         /* Too many descriptors in flight, or a door that closed just now: the next try tells. */
-        error = ((errno == ETOOMANYREFS) || (errno == EPIPE) || (errno == ECONNRESET)) ? EAGAIN
-                                                                                       : errno;
+        error =
+            ((errno == ETOOMANYREFS) || (errno == EPIPE) || (errno == ECONNRESET)) ? EAGAIN : errno;
     }
     close_if_open(&connection);
     return error;

@@ -24,7 +24,8 @@ static int map(segment_t *segment, size_t bytes, int flags, int fd)
 
 static void write_header(segment_t *segment, uint64_t id)
 {
-    *segment_header(segment) = (segment_header_t){.magic = SEGMENT_MAGIC, .id = id, .pid = getpid()};
+    *segment_header(segment) =
+        (segment_header_t){.magic = SEGMENT_MAGIC, .id = id, .pid = getpid()};
 }
 
 /* Peers get `segment->fd` and would keep a lock on it alive, so the lock needs a second open. */
@@ -94,8 +95,8 @@ int segment_attach(segment_t *segment, uint64_t id, int fd)
     } else {
         error = map(segment, (size_t)file.st_size, MAP_SHARED, fd);
     }
-    if ((segment->base != NULL) &&
-        ((segment_header(segment)->magic != SEGMENT_MAGIC) || (segment_header(segment)->id != id))) {
+    if ((segment->base != NULL) && ((segment_header(segment)->magic != SEGMENT_MAGIC) ||
+                                    (segment_header(segment)->id != id))) {
         error = EPROTO;
     }
     if (error != 0) {
