@@ -29,6 +29,7 @@ find_package(PkgConfig REQUIRED)
 
 add_subdirectory(src)
 add_subdirectory(tools)
+add_subdirectory(examples)
 
 if(TUTTI_TESTS)
     enable_testing()

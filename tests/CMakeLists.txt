@@ -1,4 +1,5 @@
 add_subdirectory(harness)
+add_subdirectory(comm)
 add_subdirectory(sim)
 add_subdirectory(unit)
 if(TUTTI_FUZZ)
