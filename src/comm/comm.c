@@ -222,9 +222,21 @@ ucc_status_t tutti_comm_failed_ranks(tutti_comm_h comm, uint32_t *ranks, uint32_
     return tutti_team_failed_ranks(comm->team, ranks, capacity, count);
 }
 
+/* Survivors keep their eps, so a rank is an ep's place in the list. */
+static uint32_t rank_of_own_ep(const ucc_team_attr_t *attr)
+{
+    uint32_t rank = 0;
+
+    while (attr->eps[rank] != attr->ep) {
+        rank++;
+    }
+    return rank;
+}
+
 ucc_status_t tutti_comm_shrink(tutti_comm_h comm)
 {
-    ucc_team_attr_t attr = {.mask = UCC_TEAM_ATTR_FIELD_SIZE | UCC_TEAM_ATTR_FIELD_EP};
+    ucc_team_attr_t attr = {.mask = UCC_TEAM_ATTR_FIELD_SIZE | UCC_TEAM_ATTR_FIELD_EP |
+                                    UCC_TEAM_ATTR_FIELD_EPS};
     ucc_team_h survivors;
 
     if (comm == NULL) {
@@ -246,7 +258,7 @@ ucc_status_t tutti_comm_shrink(tutti_comm_h comm)
     }
     if (status == UCC_OK) {
         comm->team = survivors;
-        comm->rank = (uint32_t)attr.ep;
+        comm->rank = rank_of_own_ep(&attr);
         comm->size = attr.size;
     } else {
         comm_destroy_team(comm, survivors);
