@@ -57,7 +57,7 @@ static COLD ucc_status_t refuse_post(request_t *request)
 
     if (request->state != REQUEST_IDLE) {
         return log_fail(UCC_ERR_INVALID_PARAM, "ucc_collective_post: the request is %s",
-                        (request->state == REQUEST_FREE) ? "finalized" : "already in flight");
+                        (request->state == REQUEST_FREE) ? "finalized" : "in progress already");
     }
     if (team_state(team) != TEAM_READY) {
         return team_refuse(team, "ucc_collective_post");
@@ -144,7 +144,7 @@ ucc_status_t ucc_collective_finalize(ucc_coll_req_h handle)
     context = request_context(request);
     lock_acquire(&context->lock);
     if (unlikely(request->state != REQUEST_IDLE)) {
-        const char *state = (request->state == REQUEST_FREE) ? "finalized already" : "in flight";
+        const char *state = (request->state == REQUEST_FREE) ? "finalized already" : "in progress";
 
         lock_release(&context->lock);
         return log_fail(UCC_ERR_INVALID_PARAM, "%s: the request is %s", __func__, state);

@@ -120,8 +120,8 @@ ucc_status_t context_destroy(context_t *context)
                         n_teams);
     }
     /* The network goes now, whatever still refers to the context: it may be the application's. */
-    notices_close(context);
     region_hide_all(context);
+    notices_close(context);
     link_close_net(&context->link);
     lock_release(&context->lock);
 

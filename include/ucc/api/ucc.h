@@ -135,7 +135,7 @@ typedef struct ucc_mem_map_params {
 } ucc_mem_map_params_t;
 
 typedef enum {
-    UCC_CONTEXT_EXCLUSIVE = 0, /* carries one team at a time */
+    UCC_CONTEXT_EXCLUSIVE = 0, /* a promise of one team at a time, which Tutti does not need */
     UCC_CONTEXT_SHARED    = 1  /* carries any number */
 } ucc_context_type_t;
 
