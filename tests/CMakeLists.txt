@@ -1,4 +1,6 @@
 add_subdirectory(harness)
+add_subdirectory(api)
+add_subdirectory(clients)
 add_subdirectory(comm)
 add_subdirectory(sim)
 add_subdirectory(unit)
