@@ -200,7 +200,7 @@ static void options(team_t *ranks)
 static void trace(team_t *world)
 {
     EACH (coll, colls) {
-        call_run(world, (spec_t){coll->type, 10, .root = 1});
+        call_run(world, (spec_t){coll->type, 10, .root = world->size - 1});
         if (world->rank == 0) {
             const char *line = test_log();
 
