@@ -13,8 +13,11 @@ typedef struct {
     long descriptors;
 } usage_t;
 
+/* A shared page is charged in parts to all who map it, so ranks must stand still meanwhile. */
 static usage_t usage_now(void)
 {
+    test_barrier();
+
     usage_t usage = {0};
     FILE *maps    = fopen("/proc/self/smaps", "r");
     DIR *folder   = opendir("/proc/self/fd");
@@ -38,6 +41,7 @@ static usage_t usage_now(void)
     fclose(maps);
     closedir(folder);
     usage.heap = (long)(mallinfo2().uordblks + mallinfo2().hblkhd);
+    test_barrier();
     return usage;
 }
 
