@@ -9,6 +9,10 @@
 #define DRAIN_TIME  0.4
 #define NOTICE_TIME 0.1
 
+/* A cut would fail the calls of other teams that are using the connection. They wait for the same
+ * peer to progress, so for their sake the failed call waits longer. So does a one-sided one. */
+#define SPARING_TIME 10.0
+
 static bool is_victim(const request_t *request, const team_t *team)
 {
     return (request->team == team) && (request->state != REQUEST_FINISHED) &&
@@ -65,7 +69,7 @@ void failure_declare(team_t *team, const verdict_t *verdict)
             stop(request);
         }
     }
-    context->failed_serials[context->n_failures++ % REMEMBERED_FAILURES] = team->route->serial;
+    notices_disown(context, team->route->serial);
     notice_spread_verdict(team);
 }
 
@@ -221,6 +225,10 @@ void failure_in_request(request_t *request, ucc_status_t status)
     const exec_t *exec = &request->exec;
     verdict_t verdict  = {.status = status, .gone = -1};
 
+    /* What looks wrong here may only follow from a failure that a neighbour knows of. */
+    if (!exec->forgiving && failure_adopt(team)) {
+        return;
+    }
     if ((status == UCC_ERR_INVALID_PARAM) && (exec->channel != NULL) &&
         (exec->channel->culprit >= 0)) {
         explain_channel(request, exec->channel);
@@ -241,20 +249,78 @@ void failure_in_request(request_t *request, ucc_status_t status)
     }
 }
 
+bool failure_has_settled(const team_t *team)
+{
+    list_for_each (request_t, request, &team->context->running, link) {
+        if (is_victim(request, team) && !list_is_empty(&request->exec.transfers)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool may_cut(const exec_t *exec, const peer_t *peer)
+{
+    const team_t *team = container_of(exec, request_t, exec)->team;
+    double waited      = clock_coarse() - team->failed_at;
+
+    if (peer->gone || (waited < DRAIN_TIME)) {
+        return peer->gone;
+    }
+    list_for_each (request_t, request, &team->context->running, link) {
+        if ((request->state == REQUEST_RUNNING) && exec_has_transfer_with(&request->exec, peer)) {
+            return waited > SPARING_TIME;
+        }
+    }
+    return true;
+}
+
+/* Peers write to a one-sided call's buffers unasked, and a cut would not keep them from connecting
+ * again. So each must say that it has stopped. */
+static bool stop_writers(request_t *request)
+{
+    team_t *team = request->team;
+    link_t *link = &team->context->link;
+    double now   = clock_coarse();
+    bool stopped = true;
+
+    for (int rank = 0; rank < team->size; rank++) {
+        member_t *member = &team->members[rank];
+
+        if (member->peer->local || member->settled) {
+            continue;
+        }
+        if (link_has_lost(link, member->peer, now) || (now > team->failed_at + SPARING_TIME)) {
+            link_cut_off(link, member->peer);
+            member->settled = true;
+        } else {
+            notice_ask(team, rank);
+            stopped = false;
+        }
+    }
+    return stopped;
+}
+
 ucc_status_t failure_drain(request_t *request)
 {
     team_t *team  = request->team;
     double waited = clock_coarse() - team->failed_at;
 
     notices_progress(team->context);
-    if (!exec_drain(&request->exec, waited > DRAIN_TIME) ||
+    if (!exec_drain(&request->exec, may_cut)) {
+        list_for_each (transfer_t, transfer, &request->exec.transfers, link) {
+            if (!team->members[transfer->rank].settled) {
+                notice_ask(team, transfer->rank);
+            }
+        }
+        return UCC_INPROGRESS;
+    }
+    if (((request->flags & REQUEST_EXPOSED) && !stop_writers(request)) ||
         (notices_are_pending(team->context) && (waited < NOTICE_TIME))) {
         return UCC_INPROGRESS;
     }
-    if (request->flags & REQUEST_AWAITS_ALL) { /* peers may be writing to its buffers unasked */
-        for (int rank = 0; rank < team->size; rank++) {
-            link_cut(&team->context->link, team->members[rank].peer);
-        }
+    if (request->flags & REQUEST_AWAITS_ALL) {
+        request->flags &= ~(unsigned)REQUEST_AWAITS_ALL;
         team->context->link.net_users--;
     }
     request->exec.culprit = -1;

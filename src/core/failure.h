@@ -23,6 +23,9 @@ void failure_in_request(request_t *request, ucc_status_t status);
 /* UCC_INPROGRESS until nothing can touch the request's buffers, and then its error. */
 ucc_status_t failure_drain(request_t *request);
 
+/* Whether the calls of a failed team have no transfers left. */
+bool failure_has_settled(const team_t *team);
+
 void failure_before_shrink(team_t *team);
 
 /* At destroy: logs a disagreement that no call had to wait for, such as two roots of a bcast. */

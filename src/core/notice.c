@@ -8,6 +8,9 @@
 
 #define NOTICE_TAG ((uint64_t)SERIAL_NOTICES << TAG_SERIAL_SHIFT)
 
+/* In seconds: how long a context that is ending tries to get its verdicts out. */
+#define LAST_WORDS 0.25
+
 typedef enum { NOTICE_QUESTION, NOTICE_HISTORY, NOTICE_VERDICT, NOTICE_LEFT } notice_kind_t;
 
 typedef struct {
@@ -15,6 +18,7 @@ typedef struct {
     uint32_t kind;
     uint32_t from_serial, to_serial;
     int32_t from_rank, to_rank;
+    uint32_t settled; /* with a verdict: the sender will write nothing more for the team */
     union {
         history_t history;
         verdict_t verdict;
@@ -68,6 +72,11 @@ void notices_close(context_t *context)
     if (notices == NULL) {
         return;
     }
+    for (double end = clock_now() + LAST_WORDS;
+         notices_are_pending(context) && (clock_now() < end);) {
+        notices_progress(context);
+        sched_yield();
+    }
     if (notices->listening != NULL) {
         link->ops->cancel(link->net, notices->listening);
         link->ops->abandon(notices->listening);
@@ -117,9 +126,11 @@ void notice_ask(team_t *team, int rank)
     member_t *member = &team->members[rank];
     notice_t notice  = notice_for(team, rank, NOTICE_QUESTION);
 
-    if (!member->peer->local && !member->asked && (member->serial != 0)) {
-        member->asked = true;
+    if (!member->peer->local && (member->serial != 0) &&
+        (!member->asked || (member->cuts_when_asked != member->peer->cuts))) {
         send_notice(team->context, member->peer, &notice, 0);
+        member->asked           = true;
+        member->cuts_when_asked = member->peer->cuts;
     }
 }
 
@@ -128,6 +139,7 @@ static void send_verdict(team_t *team, int rank)
     notice_t notice = notice_for(team, rank, NOTICE_VERDICT);
 
     notice.verdict = team->route->board->verdict;
+    notice.settled = failure_has_settled(team);
     if (!team->members[rank].peer->local && !team->members[rank].failed) {
         send_notice(team->context, team->members[rank].peer, &notice, sizeof(verdict_t));
     }
@@ -162,6 +174,7 @@ static void answer(context_t *context, team_t *team, const notice_t *question)
     if ((team != NULL) && (team_state(team) == TEAM_FAILED)) {
         reply.kind    = NOTICE_VERDICT;
         reply.verdict = team->route->board->verdict;
+        reply.settled = failure_has_settled(team);
         body          = sizeof(verdict_t);
     } else if (team != NULL) {
         reply.kind    = NOTICE_HISTORY;
@@ -169,6 +182,16 @@ static void answer(context_t *context, team_t *team, const notice_t *question)
         body          = sizeof(history_t);
     }
     send_notice(context, peer, &reply, body);
+}
+
+void notices_disown(context_t *context, uint32_t serial)
+{
+    for (size_t i = 0; i < min_size(context->n_failures, REMEMBERED_FAILURES); i++) {
+        if (context->failed_serials[i] == serial) {
+            return;
+        }
+    }
+    context->failed_serials[context->n_failures++ % REMEMBERED_FAILURES] = serial;
 }
 
 static team_t *find_team(context_t *context, uint32_t serial)
@@ -187,6 +210,9 @@ static void act_on(context_t *context, notice_t *notice)
     member_t *member;
 
     if (notice->kind == NOTICE_QUESTION) {
+        if ((team == NULL) || (team_state(team) == TEAM_FAILED)) {
+            notices_disown(context, notice->to_serial); /* the asker may be waiting to send */
+        }
         answer(context, team, notice);
         return;
     }
@@ -195,6 +221,7 @@ static void act_on(context_t *context, notice_t *notice)
     }
     member        = &team->members[notice->from_rank];
     member->asked = false;
+    member->settled |= (notice->settled != 0) || (notice->kind == NOTICE_LEFT);
     if (notice->kind == NOTICE_VERDICT) {
         notice->verdict.cause.chars[sizeof(notice->verdict.cause.chars) - 1] = '\0';
         failure_declare(team, &notice->verdict);
@@ -215,14 +242,12 @@ static void drop_failed_teams_messages(context_t *context)
 
 void notices_progress(context_t *context)
 {
-    enum { MAX_POLLS = 16 };
     struct notices *notices = context->notices;
     link_t *link            = &context->link;
     ucc_status_t status;
     size_t bytes;
 
-    for (int polls = 0; (polls < MAX_POLLS) && link_poll_net(link); polls++) {
-    }
+    link_catch_up(link);
     drop_failed_teams_messages(context);
     if (notices == NULL) {
         return;

@@ -13,6 +13,9 @@ void notices_close(context_t *context);
 void notices_progress(context_t *context);
 bool notices_are_pending(const context_t *context);
 
+/* From now on, drops what comes for a team, so that its senders need not cut their connections. */
+void notices_disown(context_t *context, uint32_t serial);
+
 /* Asks a remote member what it is doing, unless it has yet to answer the last time. */
 void notice_ask(team_t *team, int rank);
 

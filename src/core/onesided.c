@@ -88,9 +88,11 @@ static ucc_status_t write_to(request_t *request, onesided_t *onesided, int rank)
     const ticket_t *ticket = &onesided->tickets[rank];
     const target_t *target = (onesided->step == PUTTING) ? &ticket->data : &ticket->counter;
     net_ep_t *ep           = link_endpoint(link, request->team->members[rank].peer);
-    net_key_t *key         = (ep == NULL) ? NULL : link->ops->key_open(ep, target->key);
-    span_t block           = layout_block(&request->call.src, rank);
-    net_op_t *op           = NULL;
+    bool is_lost =
+        (ep == NULL) || ((onesided->step == COUNTING) && (link->ops->state(ep) != NET_EP_OPEN));
+    net_key_t *key = is_lost ? NULL : link->ops->key_open(ep, target->key);
+    span_t block   = layout_block(&request->call.src, rank);
+    net_op_t *op   = NULL;
     ucc_status_t status;
 
     if (key == NULL) {
@@ -166,7 +168,7 @@ static ucc_status_t exchange_progress(request_t *request, stage_t *stage)
         return UCC_INPROGRESS;
     }
     *onesided->counter = 0;
-    request->flags &= ~(unsigned)REQUEST_AWAITS_ALL;
+    request->flags &= ~(unsigned)(REQUEST_AWAITS_ALL | REQUEST_EXPOSED);
     link->net_users--;
     return UCC_OK;
 }
@@ -187,7 +189,7 @@ static ucc_status_t exchange_start(request_t *request, stage_t *stage)
 
 static ucc_status_t zero_counter(request_t *request, stage_t *stage)
 {
-    (void)request;
+    request->flags |= REQUEST_EXPOSED;
     *((opening_t *)stage)->onesided->counter = 0;
     return UCC_OK;
 }

@@ -3,6 +3,8 @@
 
 #include "base/hash.h"
 
+#include <stdlib.h>
+
 enum { ONESIDED_FROM = 8 * KIB };
 
 /* ---- A persistent request's own route, agreed on in its first run ---- */
@@ -201,7 +203,9 @@ static void choose_matching(request_t *request, const extras_t *extras)
 
         if (request->flags & REQUEST_IN_SET) {
             /* Two ranks send to each other with one tag, so the sender is part of the name. */
-            name = hash_add(hash_add(name, record->root), record->shape);
+            name = hash_add(hash_add(name, record->root), record->shape) & ~ID_COUNTED;
+        } else {
+            name |= ID_COUNTED;
         }
         record->id       = ID_TAGGED | name;
         record->number   = extras->tag;
@@ -242,6 +246,10 @@ ucc_status_t prepare_stages(request_t *request, const extras_t *extras)
     ucc_status_t status      = UCC_OK;
 
     choose_matching(request, extras);
+    if (extras->tagged && !(request->flags & REQUEST_IN_SET) && (team->tag_runs == NULL)) {
+        team->tag_runs = calloc(UINT16_MAX + 1, sizeof(*team->tag_runs));
+        status         = (team->tag_runs == NULL) ? UCC_ERR_NO_MEMORY : UCC_OK;
+    }
     if (whole_team && !extras->empty && (request->flags & REQUEST_PERSISTENT) &&
         (request_class(request) == ID_NUMBERED)) {
         status = stage_add_routing(request);

@@ -306,8 +306,13 @@ static ALWAYS_INLINE bool enqueue(context_t *context, request_t *request)
     } else if (request_class(request) == ID_NUMBERED) {
         request->record.id =
             ID_NUMBERED | ((uint64_t)(request->runs++ & 0xffffff) << 32) | request->record.number;
-    } else if (find_tag(&context->running, request->tag_key) != NULL) {
-        queue = &context->parked;
+    } else {
+        if (request->record.id & ID_COUNTED) {
+            uint64_t run = team->tag_runs[request->record.number]++;
+
+            request->record.id = (request->record.id & ~ID_RUN) | (run << ID_RUN_SHIFT);
+        }
+        queue = (find_tag(&context->running, request->tag_key) != NULL) ? &context->parked : NULL;
     }
     if (likely(queue == NULL)) {
         make_due(context, request);

@@ -37,14 +37,19 @@ enum {
     REQUEST_INTERNAL   = 8,
     REQUEST_IN_SET     = 16, /* only some of the team take part */
     REQUEST_AWAITS_ALL = 32, /* it waits for all remote ranks, without transfers to show for it */
-    REQUEST_WATCHED    = 64  /* `watch` is valid for this run */
+    REQUEST_EXPOSED    = 64, /* remote ranks may be writing to its buffers */
+    REQUEST_WATCHED    = 128 /* `watch` is valid for this run */
 };
+
+/* A report names all ranks that have not arrived only if asking all of them is cheap. */
+enum { MAX_POLLED_TEAM = 256 };
 
 /* What the watch remembers of a request that takes a while. */
 typedef struct {
     double quiet_since; /* the last time that it moved, or 0 if it has just done so */
     double next_ask;
     bool reported;
+    uint64_t absent[MAX_POLLED_TEAM / 64]; /* ranks known not to have started a call with runs */
 } request_watch_t;
 
 struct request {

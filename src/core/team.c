@@ -328,6 +328,7 @@ void team_free(team_t *team)
     topology_cleanup(&team->topology);
     topology_cleanup(&team->flat);
     free(team->segments.segments);
+    free(team->tag_runs);
     free(team->members);
     free(team->eps);
     free(team);

@@ -62,6 +62,7 @@ struct ucc_team {
     double failed_at;
     double read_at; /* when the watch last read the neighbours' histories */
     uint32_t shrinks;
+    uint16_t *tag_runs; /* how often each tag was posted; NULL until one is used */
     team_spec_t spec;
     uint64_t *eps; /* NULL while they equal the ranks and nobody has asked */
     ucc_mem_map_params_t segments;

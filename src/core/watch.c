@@ -15,9 +15,6 @@
 #define BROKEN_GRACE   1.0  /* to learn whether the peer at a broken connection is gone */
 #define REFUSAL_GRACE  2.0  /* a rank whose call was refused may try again */
 
-/* A report names all ranks that have not arrived only if asking all of them is cheap. */
-enum { MAX_POLLED_TEAM = 256 };
-
 typedef struct {
     int *ranks; /* ascending */
     int count;
@@ -87,10 +84,35 @@ static bool is_lost(team_t *team, int rank, double now)
             (now > member->left_at + (member->peer->local ? 0 : LEFT_GRACE)));
 }
 
+static bool polls_whole_team(const request_t *request)
+{
+    return id_is_unique(request->record.id) && (request->team->size <= MAX_POLLED_TEAM);
+}
+
+/* For ordered calls. */
 static bool has_arrived(const request_t *request, int rank)
 {
     return (rank == request->team->rank) ||
            (request->team->members[rank].last_turn >= request->record.id);
+}
+
+/* A remote rank that does not answer is not calling the library at all. */
+static bool is_absent(const request_t *request, int rank)
+{
+    const member_t *member = &request->team->members[rank];
+
+    if (request_class(request) == ID_ORDERED) {
+        return !has_arrived(request, rank) &&
+               (member->peer->local || member->asked || polls_whole_team(request));
+    }
+    return polls_whole_team(request) && ((request->watch.absent[rank / 64] >> (rank % 64)) & 1);
+}
+
+static void note_absence(request_t *request, int rank, bool absent)
+{
+    uint64_t *word = &request->watch.absent[rank / 64];
+
+    *word = (*word & ~(UINT64_C(1) << (rank % 64))) | ((uint64_t)absent << (rank % 64));
 }
 
 static void check_refusal(request_t *request, int rank, const history_t *theirs)
@@ -122,13 +144,15 @@ void watch_read_history(team_t *team, int rank, const history_t *theirs)
     if (last_turn > team->members[rank].last_turn) {
         team->members[rank].last_turn = last_turn;
     }
-    if ((team_state(team) != TEAM_READY) || failure_compare(team, rank, theirs) ||
-        !entry_is_whole(&theirs->refusal)) {
+    if ((team_state(team) != TEAM_READY) || failure_compare(team, rank, theirs)) {
         return;
     }
     list_for_each (request_t, request, &team->context->running, link) {
         if ((request->team == team) && (request->state == REQUEST_RUNNING)) {
             check_refusal(request, rank, theirs);
+            if (polls_whole_team(request)) {
+                note_absence(request, rank, history_is_before(theirs, request->record.id));
+            }
         }
     }
 }
@@ -189,11 +213,6 @@ static void check_connection(request_t *request, double quiet)
     }
 }
 
-static bool polls_whole_team(const request_t *request)
-{
-    return (request_class(request) == ID_ORDERED) && (request->team->size <= MAX_POLLED_TEAM);
-}
-
 /* Those it waits for are asked soon. The rest are asked halfway to a report or a timeout, since
  * that opens connections. */
 static void ask_around(request_t *request, const ranks_t *awaited, double quiet, double now)
@@ -213,9 +232,19 @@ static void ask_around(request_t *request, const ranks_t *awaited, double quiet,
     }
     for (int rank = 0; polls_whole_team(request) && (quiet >= limit / 2) && (rank < team->size);
          rank++) {
-        if (!has_arrived(request, rank)) {
+        if (is_absent(request, rank)) {
             notice_ask(team, rank);
         }
+    }
+}
+
+static void name_ranks(const team_t *team, const ranks_t *list, line_t *line)
+{
+    line_add_ranks(line, list->ranks, list->count);
+    if (list->count == 1) {
+        const card_t *card = &team->members[list->ranks[0]].peer->card;
+
+        line_add(line, " (host %s, pid %d)", card->host, card->pid);
     }
 }
 
@@ -223,33 +252,24 @@ static void ask_around(request_t *request, const ranks_t *awaited, double quiet,
 static void describe_wait(const request_t *request, ranks_t *awaited, line_t *line)
 {
     const team_t *team = request->team;
-    line_t direct      = {0};
-    int absent         = 0;
+    ranks_t absent     = {awaited->ranks, 0};
 
     if (request->state == REQUEST_DUE) {
         line_add(line, "its execution engine has not been triggered");
         return;
     }
-    line_add_ranks(&direct, awaited->ranks, awaited->count);
-    for (int rank = 0; (request_class(request) == ID_ORDERED) && (rank < team->size); rank++) {
-        const member_t *member = &team->members[rank];
-
-        if (!has_arrived(request, rank) &&
-            (member->peer->local || member->asked || polls_whole_team(request))) {
-            awaited->ranks[absent++] = rank;
+    for (int rank = 0; rank < team->size; rank++) {
+        if (is_absent(request, rank)) {
+            absent.ranks[absent.count++] = rank;
         }
     }
-    if (absent == 0) {
-        line_add(line, "it waits for %s", direct.chars);
-        return;
+    if (absent.count == 0) {
+        line_add(line, "it waits for ");
+        name_ranks(team, awaited, line);
+    } else {
+        name_ranks(team, &absent, line);
+        line_add(line, " %s not arrived", (absent.count == 1) ? "has" : "have");
     }
-    line_add_ranks(line, awaited->ranks, absent);
-    if (absent == 1) {
-        const card_t *card = &team->members[awaited->ranks[0]].peer->card;
-
-        line_add(line, " (host %s, pid %d)", card->host, card->pid);
-    }
-    line_add(line, " %s not arrived", (absent == 1) ? "has" : "have");
 }
 
 static bool is_overdue(const request_t *request, double now)
@@ -324,6 +344,9 @@ static void watch_request(request_t *request, double now)
     if (is_new) {
         request->flags |= REQUEST_WATCHED;
         request->watch = (request_watch_t){0};
+        for (int rank = 0; polls_whole_team(request) && (rank < team->size); rank++) {
+            note_absence(request, rank, !team->members[rank].peer->local);
+        }
     }
     if (request->watch.quiet_since == 0) {
         request->watch.quiet_since = now;

@@ -21,6 +21,8 @@ typedef struct {
     bool failed;
     /* What a remote member has answered, when asked during a stall. */
     bool asked;
+    bool settled; /* the team has failed there, and none of its transfers is left */
+    unsigned cuts_when_asked;
     double left_at; /* 0 while it is in the team */
     uint64_t last_turn;
 } member_t;
@@ -30,6 +32,7 @@ typedef struct {
     letter_t letter; /* also describes a transfer over the network */
     net_op_t *op;
     int rank;
+    bool held; /* a send that waits for its connection */
     enum { TRANSFER_SEND, TRANSFER_RECEIVE, TRANSFER_OTHER } kind;
 } transfer_t;
 
@@ -48,6 +51,7 @@ typedef struct {
     size_t step, phase, released;
     channel_t *channel; /* that of the running phase */
     list_t transfers;
+    int n_held;
     bool moved; /* set by any advance, cleared by whoever wants to know */
 
     /* After a transfer has failed: with whom, or -1. The lengths differ if that is the reason. */
@@ -98,9 +102,11 @@ ucc_status_t exec_poll(exec_t *exec);
 /* Ends the transfers with a rank that is gone, for a forgiving call. */
 void exec_give_up(exec_t *exec, int rank);
 
-/* After a failure. The buffers are free once exec_drain() returns true. With `force` it does so
- * at once, by cutting the connections that still use them. */
+/* After a failure. The buffers are free once exec_drain() returns true. It need not wait for a peer
+ * that `may_cut` lets it cut the connection to. */
 void exec_cancel(exec_t *exec);
-bool exec_drain(exec_t *exec, bool force);
+bool exec_drain(exec_t *exec, bool (*may_cut)(const exec_t *, const peer_t *));
+
+bool exec_has_transfer_with(exec_t *exec, const peer_t *peer);
 
 #endif

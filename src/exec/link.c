@@ -14,6 +14,26 @@
 /* A peer that is not progressing must not hold up the end of a context. */
 #define FLUSH_TIME 0.25
 
+/* A peer cuts its connection to a rank that has not polled for much longer than this. */
+#define ABSENCE 0.05
+
+enum {
+    REFUSALS_OF_THE_DEAD = 3,
+    MAX_POLLS            = 256,
+    IDLE_POLLS           = 8 /* UCX does not count every event as progress */
+};
+
+/* Beside the notices' tag, which is 0. */
+#define FAREWELL_TAG 1
+
+static void await_farewell(link_t *link)
+{
+    if (link->ops->receive(link->net, FAREWELL_TAG, &link->farewell_from,
+                           sizeof(link->farewell_from), &link->farewell) != UCC_INPROGRESS) {
+        link->farewell = NULL;
+    }
+}
+
 ucc_status_t link_open_net(link_t *link)
 {
     char text[256];
@@ -32,6 +52,7 @@ ucc_status_t link_open_net(link_t *link)
     }
     link->self.address            = (void *)link->ops->address(link->net, &bytes);
     link->self.card.address_bytes = (uint32_t)bytes;
+    await_farewell(link);
     return UCC_OK;
 }
 
@@ -66,6 +87,11 @@ void link_close_net(link_t *link)
         }
         link_cut(link, peer);
     }
+    if (link->farewell != NULL) {
+        link->ops->cancel(link->net, link->farewell);
+        link->ops->abandon(link->farewell);
+        link->farewell = NULL;
+    }
     link->ops->discard(link->net, 0, 0);
     log_info("network: sent %" PRIu64 " bytes in %" PRIu64 " messages, on %zu connections",
              link->net_bytes_sent, link->net_messages_sent, link->connections);
@@ -85,19 +111,68 @@ void link_cut(link_t *link, peer_t *peer)
 {
     if (peer->ep != NULL) {
         link->ops->disconnect(link->net, peer->ep);
-        peer->ep = NULL;
+        peer->ep       = NULL;
+        peer->was_open = false;
+        peer->cuts++;
     }
 }
 
-/* A broken connection proves nothing: the peer may have cut it. A refused one does. */
+void link_cut_off(link_t *link, peer_t *peer)
+{
+    const uint64_t *id = &link->self.card.id;
+    net_op_t *op;
+
+    if ((peer->ep != NULL) && (link->ops->state(peer->ep) == NET_EP_OPEN) &&
+        (link->ops->send(peer->ep, FAREWELL_TAG, id, sizeof(*id), false, &op) == UCC_INPROGRESS)) {
+        link->ops->abandon(op);
+    }
+    link_cut(link, peer);
+}
+
+/* A connection that was not open before the farewell came is already the next one. */
+static void hear_farewells(link_t *link)
+{
+    ucc_status_t status;
+    size_t bytes;
+
+    while ((link->farewell != NULL) &&
+           unlikely((status = link->ops->test(link->farewell, &bytes)) != UCC_INPROGRESS)) {
+        peer_t *peer = (status == UCC_OK) ? link_find_peer(link, link->farewell_from) : NULL;
+
+        await_farewell(link);
+        if ((peer != NULL) && peer->was_open) {
+            link_cut(link, peer);
+        }
+    }
+}
+
+void link_catch_up(link_t *link)
+{
+    for (int polls = 0, idle = 0; (polls < MAX_POLLS) && (idle < IDLE_POLLS); polls++) {
+        idle = link_poll_net(link) ? 0 : idle + 1;
+    }
+    hear_farewells(link);
+    link->caught_up_at = clock_coarse();
+}
+
+/* A broken connection proves nothing: the peer may have cut it. It may also cut one that is still
+ * opening, but not several in a row. */
 net_ep_t *link_endpoint(link_t *link, peer_t *peer)
 {
-    net_ep_state_t state = (peer->ep == NULL) ? NET_EP_BROKEN : link->ops->state(peer->ep);
+    net_ep_state_t state;
 
+    /* A send to a connection that was cut meanwhile would seem to succeed. */
+    if (unlikely(clock_coarse() - link->caught_up_at > ABSENCE)) {
+        link_catch_up(link);
+    }
+    hear_farewells(link);
+    state          = (peer->ep == NULL) ? NET_EP_BROKEN : link->ops->state(peer->ep);
+    peer->was_open = (state == NET_EP_OPEN);
     if (likely(state < NET_EP_BROKEN) && !peer->gone) {
         return peer->ep;
     }
-    if (state == NET_EP_REFUSED) {
+    peer->refusals = (state == NET_EP_REFUSED) ? peer->refusals + 1 : 0;
+    if (peer->refusals >= REFUSALS_OF_THE_DEAD) {
         link_declare_gone(peer);
     }
     link_cut(link, peer);

@@ -25,6 +25,9 @@ typedef struct peer {
 
     void *address;
     net_ep_t *ep;
+    unsigned cuts;      /* connections that have ended, and may have taken messages with them */
+    bool was_open;      /* this one, when last looked at */
+    unsigned refusals;  /* of those, the last ones in a row that never opened */
     size_t unconfirmed; /* sent since the last message that waited to be matched */
 } peer_t;
 
@@ -46,6 +49,9 @@ typedef struct {
     uint64_t net_bytes_sent;
     uint64_t net_messages_sent;
     size_t connections;
+    double caught_up_at;
+    net_op_t *farewell; /* a receive for the id of a peer that has cut its connection */
+    uint64_t farewell_from;
 } link_t;
 
 /* ---- peers.c: who is known ---- */
@@ -79,11 +85,17 @@ static inline bool link_poll_net(link_t *link)
     return (link->net != NULL) && link->ops->progress(link->net);
 }
 
+/* Polls until the network has no more news. */
+void link_catch_up(link_t *link);
+
 /* Connects on first use, and again if the connection broke. NULL if the peer is gone. */
 net_ep_t *link_endpoint(link_t *link, peer_t *peer);
 
 /* Ends every network operation with the peer. If it lives, the next one connects anew. */
 void link_cut(link_t *link, peer_t *peer);
+
+/* The same, for a peer that may live on. It is told, since UCX does not always tell it. */
+void link_cut_off(link_t *link, peer_t *peer);
 
 /* Whether the peer was gone before `now`, so that all it sent has had time to be read. Holds a
  * connection to a remote peer, so as to learn of its end. A system call per tick, for a local one.

@@ -45,12 +45,33 @@ static void note_start(link_t *link, transfer_t *transfer, ucc_status_t status)
     link->net_users += (status == UCC_INPROGRESS);
 }
 
-static void send_over_net(link_t *link, peer_t *peer, transfer_t *transfer)
+static bool follows_held(exec_t *exec, const transfer_t *transfer)
+{
+    list_for_each (transfer_t, earlier, &exec->transfers, link) {
+        if (earlier->held && (earlier->rank == transfer->rank)) {
+            return earlier != transfer;
+        }
+    }
+    return false;
+}
+
+/* A send is held back until its connection is open. Until then it can be cancelled without a cut,
+ * and UCX 1.13 may abort a process that accepts a connection that was cut. */
+static void send_over_net(exec_t *exec, peer_t *peer, transfer_t *transfer)
 {
     const letter_t *letter = &transfer->letter;
+    link_t *link           = exec->link;
     net_ep_t *ep           = link_endpoint(link, peer);
-    bool sync;
+    bool held, sync;
 
+    held = (ep != NULL) && ((link->ops->state(ep) != NET_EP_OPEN) ||
+                            ((exec->n_held > 0) && follows_held(exec, transfer)));
+    exec->n_held += (int)held - (int)transfer->held;
+    transfer->held = held;
+    if (unlikely(held)) {
+        note_start(link, transfer, UCC_INPROGRESS);
+        return;
+    }
     peer->unconfirmed += letter->data.bytes + MESSAGE_OVERHEAD;
     sync = (peer->unconfirmed > MAX_UNCONFIRMED) && !letter->unasked;
     if (sync) {
@@ -78,7 +99,7 @@ static ucc_status_t send_to(exec_t *exec, int rank, span_t data, bool unasked)
         mailbox_send(&peer->mailbox, &transfer->letter);
         link_wake(exec->link, peer);
     } else {
-        send_over_net(exec->link, peer, transfer);
+        send_over_net(exec, peer, transfer);
     }
     return UCC_OK;
 }
@@ -119,7 +140,7 @@ ucc_status_t exec_track(exec_t *exec, int rank, ucc_status_t started, net_op_t *
 
     if (transfer == NULL) {
         if (started == UCC_INPROGRESS) {
-            link_cut(exec->link, exec->members[rank].peer);
+            link_cut_off(exec->link, exec->members[rank].peer);
             exec->link->ops->abandon(op);
         }
         return UCC_ERR_NO_MEMORY;
@@ -143,6 +164,11 @@ static ucc_status_t transfer_test(exec_t *exec, transfer_t *transfer)
             exec->moved = true;
             link_wake(exec->link, peer);
         }
+        return letter->status;
+    }
+    if (unlikely(transfer->held)) {
+        exec->link->net_users--;
+        send_over_net(exec, peer, transfer);
         return letter->status;
     }
     letter->status = exec->link->ops->test(transfer->op, receives ? &letter->sent_bytes : NULL);
@@ -169,7 +195,7 @@ static COLD ucc_status_t transfer_failed(exec_t *exec, transfer_t *transfer)
         return UCC_INPROGRESS; /* the watch has yet to find out why, and then ends the call */
     }
     if ((transfer->kind == TRANSFER_SEND) && !peer->gone) {
-        send_over_net(exec->link, peer, transfer); /* only the connection broke, so far */
+        send_over_net(exec, peer, transfer); /* only the connection broke, so far */
         return UCC_INPROGRESS;
     }
     if ((transfer->kind == TRANSFER_RECEIVE) && (letter->data.bytes > 0)) {
@@ -204,9 +230,20 @@ static void transfer_cancel(exec_t *exec, transfer_t *transfer)
     }
     if (peer_of(exec, transfer)->local) {
         mailbox_cancel(&transfer->letter);
+    } else if (transfer->held) {
+        transfer->held          = false;
+        transfer->letter.status = UCC_ERR_IO_ERROR;
+        exec->n_held--;
+        exec->link->net_users--;
     } else if (transfer->kind == TRANSFER_RECEIVE) {
         exec->link->ops->cancel(exec->link->net, transfer->op);
     }
+}
+
+/* A receive that matched an offer whose sender has since given up. */
+static bool is_orphan(const exec_t *exec, const transfer_t *transfer)
+{
+    return (transfer->kind == TRANSFER_RECEIVE) && exec->members[transfer->rank].settled;
 }
 
 /* UCX cannot cancel a send, or a receive that is matched. Without their connection they are
@@ -214,7 +251,9 @@ static void transfer_cancel(exec_t *exec, transfer_t *transfer)
 static void transfer_force(exec_t *exec, transfer_t *transfer)
 {
     if (transfer_test(exec, transfer) == UCC_INPROGRESS) {
-        link_cut(exec->link, peer_of(exec, transfer));
+        if (!is_orphan(exec, transfer)) {
+            link_cut_off(exec->link, peer_of(exec, transfer));
+        }
         exec->link->ops->abandon(transfer->op);
         exec->link->net_users--;
     }
@@ -243,14 +282,24 @@ void exec_cancel(exec_t *exec)
     }
 }
 
-bool exec_drain(exec_t *exec, bool force)
+bool exec_has_transfer_with(exec_t *exec, const peer_t *peer)
 {
     list_for_each (transfer_t, transfer, &exec->transfers, link) {
-        if (force || peer_of(exec, transfer)->gone) {
-            transfer_force(exec, transfer);
-        } else if (transfer_test(exec, transfer) == UCC_INPROGRESS) {
+        if (peer_of(exec, transfer) == peer) {
+            return true;
+        }
+    }
+    return false;
+}
+
+bool exec_drain(exec_t *exec, bool (*may_cut)(const exec_t *, const peer_t *))
+{
+    list_for_each (transfer_t, transfer, &exec->transfers, link) {
+        if ((transfer_test(exec, transfer) == UCC_INPROGRESS) && !is_orphan(exec, transfer) &&
+            !may_cut(exec, peer_of(exec, transfer))) {
             continue;
         }
+        transfer_force(exec, transfer);
         transfer_free(exec, transfer);
     }
     return list_is_empty(&exec->transfers);

@@ -16,11 +16,14 @@ struct net {
     ucp_address_t *address;
     size_t address_bytes;
     uint64_t features;
+    ucp_config_t *log_switch; /* NULL if the user has chosen what UCX logs */
+    int n_opening;            /* endpoints */
     bool owns_context;
     bool peer_errors;
 };
 
 struct net_ep {
+    net_t *net;
     ucp_ep_h ep;   /* NULL if it could not be created */
     void *opening; /* a flush, which completes once the peer's host has answered */
     bool opened;
@@ -30,10 +33,17 @@ struct net_ep {
 
 static const ucp_request_param_t no_params;
 
+static bool is_early_ucx(void)
+{
+    unsigned major, minor, release;
+
+    ucp_get_version(&major, &minor, &release);
+    return (major == 1) && (minor < 17);
+}
+
 /* The user's own UCX_* setting wins. */
 static void suggest(ucp_config_t *config, const char *prefix, const char *name, const char *value)
 {
-    unsigned major, minor, release;
     char plain[64], prefixed[192];
 
     snprintf(plain, sizeof(plain), "UCX_%s", name);
@@ -42,8 +52,7 @@ static void suggest(ucp_config_t *config, const char *prefix, const char *name, 
         return;
     }
     /* Early versions look for a transport's settings without the transport's name. */
-    ucp_get_version(&major, &minor, &release);
-    if ((major == 1) && (minor < 17) && (strncmp(name, "TCP_", 4) == 0)) {
+    if (is_early_ucx() && (strncmp(name, "TCP_", 4) == 0)) {
         name += 4;
     }
     ucp_config_modify(config, name, value);
@@ -73,6 +82,12 @@ static void tune(ucp_config_t *config, const net_config_t *ours)
         suggest(config, ours->prefix, "TCP_TX_SEG_SIZE", "256k");
         suggest(config, ours->prefix, "TCP_RX_SEG_SIZE", "256k");
         suggest(config, ours->prefix, "TCP_CONN_NB", "y");
+        /* UCX aborts if one event of a batch closes the connection of a later one. */
+        suggest(config, ours->prefix, "TCP_MAX_POLL", "1");
+        if (ours->peer_errors && is_early_ucx()) {
+            /* No zero-copy sends: one that its peer's death interrupts is completed twice. */
+            suggest(config, ours->prefix, "TCP_MAX_IOV", "2");
+        }
     }
 }
 
@@ -100,8 +115,20 @@ static ucs_status_t context_open(net_t *net, const net_config_t *ours)
     return status;
 }
 
+/* UCX prints an error on stdout for each refused connection, which is how we learn that a peer has
+ * left. Its log level belongs to the process, so it is lowered only within calls that connect. */
+static void hush(net_t *net, bool quiet)
+{
+    if (net->log_switch != NULL) {
+        ucp_config_modify(net->log_switch, "LOG_LEVEL", quiet ? "fatal" : "warn");
+    }
+}
+
 static void net_close(net_t *net)
 {
+    if (net->log_switch != NULL) {
+        ucp_config_release(net->log_switch);
+    }
     if (net->address != NULL) {
         ucp_worker_release_address(net->worker, net->address);
     }
@@ -127,6 +154,9 @@ static ucc_status_t net_open(const net_config_t *config, net_t **result, const c
     if (status == UCS_OK) {
         status = ucp_worker_get_address(net->worker, &net->address, &net->address_bytes);
     }
+    if ((status == UCS_OK) && (getenv("UCX_LOG_LEVEL") == NULL)) {
+        status = ucp_config_read(NULL, NULL, &net->log_switch);
+    }
     if (status != UCS_OK) {
         if (net != NULL) {
             net_close(net);
@@ -147,7 +177,15 @@ static const void *net_address(net_t *net, size_t *bytes)
 
 static bool net_progress(net_t *net)
 {
-    return ucp_worker_progress(net->worker) != 0;
+    bool moved;
+
+    if (net->n_opening == 0) {
+        return ucp_worker_progress(net->worker) != 0;
+    }
+    hush(net, true);
+    moved = (ucp_worker_progress(net->worker) != 0);
+    hush(net, false);
+    return moved;
 }
 
 static int net_arm(net_t *net)
@@ -199,15 +237,25 @@ static ucs_status_t ep_create(net_t *net, const void *address, net_ep_t *ep, boo
     return ucp_ep_create(net->worker, &params, &ep->ep);
 }
 
-static net_ep_t *net_connect(net_t *net, const void *address)
+static void on_opened(void *request, ucs_status_t status, void *argument)
 {
-    net_ep_t *ep = calloc(1, sizeof(*ep));
-    ucs_status_t status;
+    net_ep_t *ep = argument;
 
-    if (ep == NULL) {
-        return NULL;
-    }
-    status = ep_create(net, address, ep, net->peer_errors);
+    ucp_request_free(request);
+    ep->opening = NULL;
+    ep->opened  = (status == UCS_OK);
+    ep->net->n_opening--;
+}
+
+static void ep_open(net_t *net, const void *address, net_ep_t *ep)
+{
+    ucp_request_param_t params = {.op_attr_mask =
+                                      UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA,
+                                  .cb.send   = on_opened,
+                                  .user_data = ep};
+    ucs_status_t status        = ep_create(net, address, ep, net->peer_errors);
+    ucs_status_ptr_t flush;
+
     if ((status == UCS_ERR_UNREACHABLE) && net->peer_errors && !may_use_tcp()) {
         /* The user has left only transports that cannot report errors. The peer finds the same. */
         status = ep_create(net, address, ep, false);
@@ -215,20 +263,29 @@ static net_ep_t *net_connect(net_t *net, const void *address)
     if (status != UCS_OK) {
         ep->ep     = NULL;
         ep->failed = true;
-        return ep;
+        return;
     }
-    ep->opening = ucp_ep_flush_nbx(ep->ep, &no_params);
-    ep->opened  = (ep->opening == NULL);
+    flush      = ucp_ep_flush_nbx(ep->ep, &params);
+    ep->opened = (flush == NULL);
+    if (UCS_PTR_IS_PTR(flush)) {
+        ep->opening = flush;
+        net->n_opening++;
+    }
+}
+
+static net_ep_t *net_connect(net_t *net, const void *address)
+{
+    net_ep_t *ep = calloc(1, sizeof(*ep));
+
+    if (ep != NULL) {
+        ep->net = net;
+        ep_open(net, address, ep);
+    }
     return ep;
 }
 
 static net_ep_state_t net_state(net_ep_t *ep)
 {
-    if (UCS_PTR_IS_PTR(ep->opening) && (ucp_request_check_status(ep->opening) != UCS_INPROGRESS)) {
-        ep->opened = (ucp_request_check_status(ep->opening) == UCS_OK);
-        forget(ep->opening);
-        ep->opening = NULL;
-    }
     if (ep->failed) {
         return ep->opened ? NET_EP_BROKEN : NET_EP_REFUSED;
     }
@@ -246,10 +303,11 @@ static void net_disconnect(net_t *net, net_ep_t *ep)
     for (int turn = 0; (turn < MAX_TURNS) && UCS_PTR_IS_PTR(closing) &&
                        (ucp_request_check_status(closing) == UCS_INPROGRESS);
          turn++) {
-        ucp_worker_progress(net->worker);
+        net_progress(net);
     }
     forget(closing);
     forget(ep->opening);
+    net->n_opening -= (ep->opening != NULL);
     free(ep);
 }
 

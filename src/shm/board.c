@@ -21,6 +21,23 @@ const record_t *history_latest(const history_t *history)
     return entry_is_whole(entry) ? &entry->record : NULL;
 }
 
+bool history_is_before(const history_t *history, uint64_t id)
+{
+    bool has_earlier_run = false;
+
+    for (int i = 0; i < HISTORY_LENGTH; i++) {
+        uint64_t theirs = history->entries[i].record.id;
+
+        if ((theirs & ~ID_RUN) == (id & ~ID_RUN)) {
+            if (theirs >= id) {
+                return false;
+            }
+            has_earlier_run = true;
+        }
+    }
+    return has_earlier_run || (history->count <= HISTORY_LENGTH);
+}
+
 uint64_t history_last_turn(const history_t *history)
 {
     uint64_t last = 0;
@@ -42,8 +59,7 @@ const record_t *history_find_conflict(const history_t *mine, const history_t *th
         const entry_t *entry = &mine->entries[i % HISTORY_LENGTH];
         const record_t *twin;
 
-        /* Equal tags need not mean the same call: the other rank may be at their next use. */
-        if (!entry_is_whole(entry) || ((entry->record.id & ID_CLASS) == ID_TAGGED)) {
+        if (!entry_is_whole(entry) || !id_is_unique(entry->record.id)) {
             continue;
         }
         twin = history_find(theirs, entry->record.id);

@@ -16,6 +16,12 @@
 #define ID_TAGGED   (UINT64_C(3) << 62) /* by the user's tag, which may be used again */
 #define ID_CLASS    (UINT64_C(3) << 62)
 
+/* Numbered calls say which of their runs this is. So do tagged ones of the whole team, which are
+ * marked as counted. */
+#define ID_COUNTED   (UINT64_C(1) << 61)
+#define ID_RUN_SHIFT 32
+#define ID_RUN       (UINT64_C(0xffffff) << ID_RUN_SHIFT)
+
 enum {
     /* Beside the values of coll_t. */
     RECORD_CREATION = 16,
@@ -94,6 +100,12 @@ static inline uint64_t record_signature(const record_t *record)
            kind * UINT64_C(0x8ebc6af09c88c6e3);
 }
 
+/* Whether equal ids on two ranks mean the same call. */
+static inline bool id_is_unique(uint64_t id)
+{
+    return ((id & ID_CLASS) != ID_TAGGED) || (id & ID_COUNTED);
+}
+
 static inline bool entry_is_whole(const entry_t *entry)
 {
     return (entry->record.id != 0) && (entry->signature == record_signature(&entry->record));
@@ -108,6 +120,9 @@ static inline void history_add(history_t *history, const record_t *record, uint6
  */
 const record_t *history_find(const history_t *history, uint64_t id);
 const record_t *history_latest(const history_t *history);
+
+/* Whether it shows that a call with runs has yet to start. It may be too short to tell. */
+bool history_is_before(const history_t *history, uint64_t id);
 
 /* The id of the last ordered call, or 0. */
 uint64_t history_last_turn(const history_t *history);
