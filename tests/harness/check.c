@@ -101,20 +101,26 @@ void check_status(const char *file, int line, const char *what, ucc_status_t act
     }
 }
 
+static off_t log_read;
+
+bool test_has_logged(void)
+{
+    return lseek(STDERR_FILENO, 0, SEEK_END) > log_read;
+}
+
 const char *test_log(void)
 {
     static char *text;
-    static off_t offset;
     struct stat log;
 
     CHECK(fflush(NULL) == 0);
     CHECK(fstat(STDERR_FILENO, &log) == 0);
-    size_t length = log.st_size - offset;
+    size_t length = log.st_size - log_read;
 
     free(text);
     text = test_alloc(length + 1);
-    CHECK_EQ(pread(STDERR_FILENO, text, length, offset), length);
-    offset = log.st_size;
+    CHECK_EQ(pread(STDERR_FILENO, text, length, log_read), length);
+    log_read = log.st_size;
     return text;
 }
 
@@ -128,14 +134,27 @@ void check_logged(const char *file, int line, const char *word)
     }
 }
 
-void test_barrier(void)
+void test_arrive(void)
 {
-    int number = ++job->ranks[test_rank()].barriers;
+    job->ranks[test_rank()].barriers++;
+}
+
+bool test_all_arrived(void)
+{
+    int number = job->ranks[test_rank()].barriers;
 
     for (int rank = 0; rank < job->size; rank++) {
-        while ((job->ranks[rank].barriers < number) && !job->ranks[rank].dead) {
-            sched_yield();
+        if ((job->ranks[rank].barriers < number) && !job->ranks[rank].dead) {
+            return false;
         }
+    }
+    return true;
+}
+
+void test_barrier(void)
+{
+    for (test_arrive(); !test_all_arrived();) {
+        sched_yield();
     }
 }
 

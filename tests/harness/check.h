@@ -39,6 +39,7 @@ void test_note(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 /* What this process wrote to stdout and stderr since the last call. Valid until the next. */
 const char *test_log(void);
+bool test_has_logged(void);
 
 int test_rank(void);
 int test_size(void);
@@ -50,6 +51,10 @@ const char *test_host_of(int rank);
 
 /* Waits for all ranks that are alive, without progressing the library. */
 void test_barrier(void);
+
+/* The same in two halves, for a rank that has work to do meanwhile. */
+void test_arrive(void);
+bool test_all_arrived(void);
 
 /* From now on the case passes only if a signal kills this rank. */
 void test_expect_death(void);

@@ -9,6 +9,7 @@ typedef struct {
     const path_t *path;
     int ranks;    /* 0 for each case's own sizes */
     int deadline; /* 0 for each case's own */
+    int rounds;   /* each with the next seed */
     unsigned seed;
     bool list;
     int outcomes[SKIPPED + 1];
@@ -24,7 +25,8 @@ static const path_t paths[] = {
 
 static const path_t *path_named(const char *name)
 {
-    EACH (path, paths) {
+    EACH(path, paths)
+    {
         if (strcmp(path->name, name) == 0) {
             return path;
         }
@@ -43,11 +45,14 @@ static long number_of(const char *text, long most)
 
 static bool parse(int argc, char **argv, run_t *run)
 {
-    static const struct option options[] = {
-        {"path", required_argument, NULL, 'p'}, {"ranks", required_argument, NULL, 'n'},
-        {"seed", required_argument, NULL, 's'}, {"deadline", required_argument, NULL, 'd'},
-        {"list", no_argument, NULL, 'l'},       {0}};
-    long seed = 1;
+    static const struct option options[] = {{"path", required_argument, NULL, 'p'},
+                                            {"ranks", required_argument, NULL, 'n'},
+                                            {"seed", required_argument, NULL, 's'},
+                                            {"deadline", required_argument, NULL, 'd'},
+                                            {"rounds", required_argument, NULL, 'r'},
+                                            {"list", no_argument, NULL, 'l'},
+                                            {0}};
+    long seed                            = 1;
 
     for (int option; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
         switch (option) {
@@ -63,6 +68,9 @@ static bool parse(int argc, char **argv, run_t *run)
         case 's':
             seed = number_of(optarg, INT32_MAX);
             break;
+        case 'r':
+            run->rounds = (int)number_of(optarg, INT32_MAX);
+            break;
         case 'l':
             run->list = true;
             break;
@@ -71,14 +79,27 @@ static bool parse(int argc, char **argv, run_t *run)
         }
     }
     run->seed = (unsigned)seed;
-    return (run->path != NULL) && (run->ranks >= 0) && (run->deadline >= 0) && (seed >= 0);
+    return (run->path != NULL) && (run->ranks >= 0) && (run->deadline >= 0) && (run->rounds > 0) &&
+           (seed >= 0);
 }
 
-static void run_case(run_t *run, test_case_t test)
+static void run_rounds(run_t *run, const test_case_t *test, int size)
 {
     static const char *const words[] = {
         [PASSED] = "ok", [FAILED] = "FAILED", [SKIPPED] = "skipped"};
 
+    for (unsigned seed = run->seed; seed < run->seed + run->rounds; seed++) {
+        double start      = test_now();
+        outcome_t outcome = job_run(test, run->path, size, seed);
+
+        run->outcomes[outcome]++;
+        printf("%-7s --path %s --ranks %d --seed %u %s (%.2f s)\n", words[outcome], run->path->name,
+               size, seed, test->name, test_now() - start);
+    }
+}
+
+static void run_case(run_t *run, test_case_t test)
+{
     if (run->list) {
         puts(test.name);
         return;
@@ -97,25 +118,19 @@ static void run_case(run_t *run, test_case_t test)
     }
 
     for (size_t i = 0; (i < COUNT_OF(test.sizes)) && ((i == 0) || (test.sizes[i] > 0)); i++) {
-        int size          = (test.sizes[i] > 0) ? test.sizes[i] : 1;
-        double start      = test_now();
-        outcome_t outcome = job_run(&test, run->path, size, run->seed);
-
-        run->outcomes[outcome]++;
-        printf("%-7s --path %s --ranks %d %s (%.2f s)\n", words[outcome], run->path->name, size,
-               test.name, test_now() - start);
+        run_rounds(run, &test, (test.sizes[i] > 0) ? test.sizes[i] : 1);
     }
 }
 
 int test_main(int argc, char **argv, const test_case_t *cases, size_t n_cases)
 {
-    run_t run = {.path = &paths[0]};
+    run_t run = {.path = &paths[0], .rounds = 1};
 
     /* A forked rank must not inherit buffered text. */
     setvbuf(stdout, NULL, _IONBF, 0);
     if (!parse(argc, argv, &run)) {
         printf("usage: %s [--path shm|ucp|hosts|groups|narrow] [--ranks 1..%d] [--seed N]\n"
-               "       [--deadline SECONDS] [--list] [CASE...]\n",
+               "       [--rounds N] [--deadline SECONDS] [--list] [CASE...]\n",
                argv[0], TEST_MAX_RANKS);
         return EXIT_USAGE;
     }
