@@ -28,9 +28,9 @@ enum {
 
 static void await_farewell(link_t *link)
 {
-    if (link->ops->receive(link->net, FAREWELL_TAG, &link->farewell_from,
-                           sizeof(link->farewell_from), &link->farewell) != UCC_INPROGRESS) {
-        link->farewell = NULL;
+    if (link->ops->receive(link->net, FAREWELL_TAG, &link->farewell, sizeof(link->farewell),
+                           &link->awaited_farewell) != UCC_INPROGRESS) {
+        link->awaited_farewell = NULL;
     }
 }
 
@@ -87,10 +87,10 @@ void link_close_net(link_t *link)
         }
         link_cut(link, peer);
     }
-    if (link->farewell != NULL) {
-        link->ops->cancel(link->net, link->farewell);
-        link->ops->abandon(link->farewell);
-        link->farewell = NULL;
+    if (link->awaited_farewell != NULL) {
+        link->ops->cancel(link->net, link->awaited_farewell);
+        link->ops->abandon(link->awaited_farewell);
+        link->awaited_farewell = NULL;
     }
     link->ops->discard(link->net, 0, 0);
     log_info("network: sent %" PRIu64 " bytes in %" PRIu64 " messages, on %zu connections",
@@ -111,36 +111,63 @@ void link_cut(link_t *link, peer_t *peer)
 {
     if (peer->ep != NULL) {
         link->ops->disconnect(link->net, peer->ep);
-        peer->ep       = NULL;
-        peer->was_open = false;
+        peer->ep = NULL;
         peer->cuts++;
     }
 }
 
-void link_cut_off(link_t *link, peer_t *peer)
+static void send_farewell(link_t *link, peer_t *peer)
 {
-    const uint64_t *id = &link->self.card.id;
     net_op_t *op;
 
-    if ((peer->ep != NULL) && (link->ops->state(peer->ep) == NET_EP_OPEN) &&
-        (link->ops->send(peer->ep, FAREWELL_TAG, id, sizeof(*id), false, &op) == UCC_INPROGRESS)) {
+    peer->farewell.from = link->self.card.id;
+    if (link->ops->send(peer->ep, FAREWELL_TAG, &peer->farewell, sizeof(peer->farewell), false,
+                        &op) == UCC_INPROGRESS) {
         link->ops->abandon(op);
     }
-    link_cut(link, peer);
 }
 
-/* A connection that was not open before the farewell came is already the next one. */
+static void reconnect(link_t *link, peer_t *peer)
+{
+    link_cut(link, peer);
+    if (peer->gone) {
+        return;
+    }
+    peer->ep = link->ops->connect(link->net, peer->address);
+    link->connections++;
+    if ((peer->ep != NULL) && (peer->farewell.ended > 0)) {
+        send_farewell(link, peer);
+    }
+}
+
+/* The old connection tells the peer sooner, unless it is choked. The new one tells it for sure. */
+void link_cut_off(link_t *link, peer_t *peer)
+{
+    if ((peer->ep != NULL) && (link->ops->state(peer->ep) == NET_EP_OPEN)) {
+        peer->farewell.ended++;
+        send_farewell(link, peer);
+        reconnect(link, peer);
+    } else {
+        link_cut(link, peer);
+    }
+}
+
 static void hear_farewells(link_t *link)
 {
     ucc_status_t status;
     size_t bytes;
 
-    while ((link->farewell != NULL) &&
-           unlikely((status = link->ops->test(link->farewell, &bytes)) != UCC_INPROGRESS)) {
-        peer_t *peer = (status == UCC_OK) ? link_find_peer(link, link->farewell_from) : NULL;
+    while ((link->awaited_farewell != NULL) &&
+           unlikely((status = link->ops->test(link->awaited_farewell, &bytes)) != UCC_INPROGRESS)) {
+        peer_t *peer   = (status == UCC_OK) ? link_find_peer(link, link->farewell.from) : NULL;
+        uint64_t ended = link->farewell.ended;
 
         await_farewell(link);
-        if ((peer != NULL) && peer->was_open) {
+        if ((peer == NULL) || (ended <= peer->farewell.ended)) {
+            continue;
+        }
+        peer->farewell.ended = ended;
+        if ((peer->ep != NULL) && (link->ops->state(peer->ep) != NET_EP_OPENING)) {
             link_cut(link, peer);
         }
     }
@@ -166,8 +193,7 @@ net_ep_t *link_endpoint(link_t *link, peer_t *peer)
         link_catch_up(link);
     }
     hear_farewells(link);
-    state          = (peer->ep == NULL) ? NET_EP_BROKEN : link->ops->state(peer->ep);
-    peer->was_open = (state == NET_EP_OPEN);
+    state = (peer->ep == NULL) ? NET_EP_BROKEN : link->ops->state(peer->ep);
     if (likely(state < NET_EP_BROKEN) && !peer->gone) {
         return peer->ep;
     }
@@ -175,11 +201,8 @@ net_ep_t *link_endpoint(link_t *link, peer_t *peer)
     if (peer->refusals >= REFUSALS_OF_THE_DEAD) {
         link_declare_gone(peer);
     }
-    link_cut(link, peer);
-    if (!peer->gone) {
-        peer->ep = link->ops->connect(link->net, peer->address);
-        link->connections++;
-    }
+    peer->farewell.ended += (peer->ep != NULL) && (state == NET_EP_BROKEN);
+    reconnect(link, peer);
     return peer->ep;
 }
 

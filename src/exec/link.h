@@ -9,6 +9,13 @@
 #include "shm/door.h"
 #include "shm/mailbox.h"
 
+/* UCX does not always tell a rank that its peer has cut their connection. So both count the
+ * connections between them that have ended, and tell each other. */
+typedef struct {
+    uint64_t from;
+    uint64_t ended;
+} farewell_t;
+
 typedef struct peer {
     card_t card;
     struct peer *next; /* in its bucket */
@@ -25,8 +32,8 @@ typedef struct peer {
 
     void *address;
     net_ep_t *ep;
-    unsigned cuts;      /* connections that have ended, and may have taken messages with them */
-    bool was_open;      /* this one, when last looked at */
+    unsigned cuts; /* connections that have ended, and may have taken messages with them */
+    farewell_t farewell;
     unsigned refusals;  /* of those, the last ones in a row that never opened */
     size_t unconfirmed; /* sent since the last message that waited to be matched */
 } peer_t;
@@ -50,8 +57,8 @@ typedef struct {
     uint64_t net_messages_sent;
     size_t connections;
     double caught_up_at;
-    net_op_t *farewell; /* a receive for the id of a peer that has cut its connection */
-    uint64_t farewell_from;
+    net_op_t *awaited_farewell;
+    farewell_t farewell;
 } link_t;
 
 /* ---- peers.c: who is known ---- */
@@ -94,7 +101,7 @@ net_ep_t *link_endpoint(link_t *link, peer_t *peer);
 /* Ends every network operation with the peer. If it lives, the next one connects anew. */
 void link_cut(link_t *link, peer_t *peer);
 
-/* The same, for a peer that may live on. It is told, since UCX does not always tell it. */
+/* The same, for a peer that may live on. It is told. */
 void link_cut_off(link_t *link, peer_t *peer);
 
 /* Whether the peer was gone before `now`, so that all it sent has had time to be read. Holds a
