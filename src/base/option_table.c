@@ -36,10 +36,11 @@ const option_t option_table[] = {
      .doc = "Write bulk data with non-temporal stores, which are faster between cores that share "
             "no cache and slower between those that do."},
 
-    {"UCX_PEER_ERRORS", FIELD(bool, ucx_peer_errors), .initial = "y",
+    {"NET_PEER_ERRORS", FIELD(bool, net_peer_errors), .initial = "y",
      .doc = "Have UCX report a dead peer. This rules out the UCX transports that cannot."},
-    {"UCX_KEEPALIVE", FIELD(time, ucx_keepalive), .initial = "10s", .min = "1ms", .max = "inf",
-     .doc = "How often UCX checks that a silent peer is alive."},
+    {"NET_KEEPALIVE", FIELD(time, net_keepalive), .initial = "30s", .min = "1ms", .max = "inf",
+     .doc = "A host that answers nothing for about this long is taken for gone. The host of a late "
+            "or stopped rank still answers."},
     {"NET_DEVICES", FIELD(text, net_devices), .initial = "all",
      .doc = "The network devices that UCX may use, such as eth0 or mlx5_0:1, as a comma list."},
     {"NET_LATENCY", FIELD(time, net_latency), .initial = "10us", .min = "0", .max = "10s",

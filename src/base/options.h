@@ -33,8 +33,8 @@ typedef struct {
     unsigned shm_lanes;
     unsigned shm_group_size;
     option_switch_t shm_streaming;
-    bool ucx_peer_errors;
-    double ucx_keepalive;
+    bool net_peer_errors;
+    double net_keepalive;
     char net_devices[OPTION_TEXT_MAX];
     double net_latency;
     size_t net_bandwidth; /* bytes a second */

@@ -29,8 +29,8 @@ static void context_init(context_t *context, ucc_lib_h lib, const context_spec_t
     snprintf(context->ucx_prefix, sizeof(context->ucx_prefix), "%sUCC", spec->options.prefix);
     context->link.net_config = (net_config_t){.prefix          = context->ucx_prefix,
                                               .devices         = context->options.net_devices,
-                                              .keepalive       = spec->options.ucx_keepalive,
-                                              .peer_errors     = spec->options.ucx_peer_errors,
+                                              .keepalive       = spec->options.net_keepalive,
+                                              .peer_errors     = spec->options.net_peer_errors,
                                               .shared          = spec->ucp_context,
                                               .shared_features = spec->ucp_features};
     atomic_fetch_add(&lib->n_contexts, 1);
@@ -75,6 +75,9 @@ ucc_status_t context_create(ucc_lib_h lib, const context_spec_t *spec, const ucc
     }
     if ((status == UCC_OK) && (oob != NULL)) {
         status = meet_world(context, oob);
+    } else if (oob != NULL) {
+        context->link.self.card.has_failed = true;
+        meet_world(context, oob); /* or the others would wait in the OOB for ever */
     }
     if (status != UCC_OK) {
         context_destroy(context);

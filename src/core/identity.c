@@ -29,11 +29,34 @@ static void read_line(const char *path, char *line, int size)
     }
 }
 
+/* This user as the enclosing user namespace knows it, since every rootless container calls its own
+ * "root". -1 for one that has no name here: sockets then cannot tell it from other users. */
+static long outer_uid(void)
+{
+    FILE *map  = fopen("/proc/self/uid_map", "re");
+    long inner = geteuid(), outer = -1;
+    char line[64], *rest;
+
+    if (map == NULL) {
+        return inner;
+    }
+    while (fgets(line, sizeof(line), map) != NULL) {
+        long index = inner - strtol(line, &rest, 10);
+        long first = strtol(rest, &rest, 10);
+
+        if ((index >= 0) && (index < strtol(rest, NULL, 10))) {
+            outer = first + index;
+        }
+    }
+    fclose(map);
+    return outer;
+}
+
 /* Two contexts can use each other's door if they share a kernel, a network namespace and a user. */
-static uint64_t site_of(const card_t *card, const char *host_id)
+static uint64_t site_of(const card_t *card, long uid, const char *host_id)
 {
     struct stat namespace;
-    uint64_t site = hash_add(card->machine, geteuid());
+    uint64_t site = hash_add(card->machine, (uint64_t)uid);
 
     if (stat("/proc/self/ns/net", &namespace) == 0) {
         site = hash_add(site, namespace.st_ino);
@@ -75,6 +98,7 @@ ucc_status_t identity_create(context_t *context)
     card_t *card       = &link->self.card;
     segment_t *segment = &link->arena.segment;
     size_t bytes       = context->options.shm_size;
+    long uid           = outer_uid();
     int error;
 
     *segment   = (segment_t){.fd = -1};
@@ -84,12 +108,12 @@ ucc_status_t identity_create(context_t *context)
     }
     fill_card(card);
 
-    error = door_open(&link->door, card->id);
+    error = (uid < 0) ? EPERM : door_open(&link->door, card->id);
     if (error == 0) {
         error = segment_create(segment, card->id, bytes);
     }
     if ((error == 0) && (context->options.tls & TLS_SHM)) {
-        card->place.site    = site_of(card, context->options.host_id);
+        card->place.site    = site_of(card, uid, context->options.host_id);
         card->shares_memory = true;
     }
     if ((error != 0) && !is_shortage(error)) {
@@ -118,6 +142,9 @@ static void load_topology(void)
     }
     hwloc_topology_set_all_types_filter(topology, HWLOC_TYPE_FILTER_KEEP_NONE);
     hwloc_topology_set_type_filter(topology, HWLOC_OBJ_L3CACHE, HWLOC_TYPE_FILTER_KEEP_ALL);
+    /* A NUMA node has the CPUs of the object that it hangs from. */
+    hwloc_topology_set_type_filter(topology, HWLOC_OBJ_PACKAGE, HWLOC_TYPE_FILTER_KEEP_ALL);
+    hwloc_topology_set_type_filter(topology, HWLOC_OBJ_GROUP, HWLOC_TYPE_FILTER_KEEP_STRUCTURE);
     if (hwloc_topology_load(topology) == 0) {
         machine_topology = topology;
     } else {

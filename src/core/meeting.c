@@ -209,14 +209,51 @@ static ucc_status_t open_network(context_t *context)
     return status;
 }
 
+static ucc_status_t report_failed(const meeting_t *meeting, int rank, const card_t *card)
+{
+    if (rank == meeting->rank) {
+        return UCC_ERR_NO_RESOURCE; /* it has said why */
+    }
+    return log_fail(UCC_ERR_NO_RESOURCE,
+                    "set-up failed on rank %d (host %.63s, pid %d); its log says why", rank,
+                    card->host, card->pid);
+}
+
+/* Every rank comes to the same conclusions, since all have the same cards. */
+static ucc_status_t survey_cards(meeting_t *meeting)
+{
+    const card_t *first = card_of(meeting, 0);
+    bool one_site = true, one_world = (first->world != 0);
+
+    for (int rank = 0; rank < meeting->size; rank++) {
+        const card_t *card = card_of(meeting, rank);
+
+        if ((card->magic == SEGMENT_MAGIC) && card->has_failed) {
+            return report_failed(meeting, rank, card);
+        }
+        one_site &= (card->place.site == first->place.site);
+        one_world &= (card->world == first->world);
+    }
+    meeting->needs_addresses = !one_site && !one_world;
+    return UCC_OK;
+}
+
 static ucc_status_t swap_cards(meeting_t *meeting)
 {
     context_t *context  = meeting->context;
     ucc_status_t status = allgather(meeting, meeting->cards, card_stride(meeting));
 
+    if (status == UCC_OK) {
+        status = survey_cards(meeting);
+    }
     lock_acquire(&context->lock);
     for (int rank = 0; (rank < meeting->size) && (status == UCC_OK); rank++) {
         status = adopt_card(meeting, rank, card_of(meeting, rank));
+    }
+    if (status == UCC_ERR_NO_MEMORY) {
+        door_shut(&context->link.door);
+        meeting->failure = status;
+        status           = UCC_OK;
     }
     lock_release(&context->lock);
     return status;
@@ -281,7 +318,8 @@ static ucc_status_t swap_segments(meeting_t *meeting)
     context_t *context  = meeting->context;
     double now          = clock_coarse();
     bool suspect        = (now - meeting->knocked_at > KNOCK_PERIOD);
-    ucc_status_t result = UCC_OK;
+    ucc_status_t result = meeting->failure;
+    bool is_deserted    = false;
 
     meeting->knocked_at = suspect ? now : meeting->knocked_at;
     lock_acquire(&context->lock);
@@ -291,9 +329,12 @@ static ucc_status_t swap_segments(meeting_t *meeting)
                                   ? link_attach(&context->link, peer, suspect)
                                   : UCC_OK;
 
-        if (status == UCC_ERR_IO_ERROR) {
+        if ((status == UCC_ERR_IO_ERROR) && peer->gone) {
             log_error("set-up failed: rank %d (host %s, pid %d) is gone", rank, peer->card.host,
                       peer->card.pid);
+            is_deserted = true;
+        } else if (status == UCC_ERR_IO_ERROR) {
+            status = report_failed(meeting, rank, &peer->card);
         }
         if (status != UCC_OK) {
             result        = status;
@@ -303,25 +344,19 @@ static ucc_status_t swap_segments(meeting_t *meeting)
     if (result == UCC_OK) {
         link_sweep(&context->link);
         identity_count_rivals(context);
+    } else if ((result < 0) && !is_deserted) {
+        door_shut(&context->link.door);
     }
     lock_release(&context->lock);
+    /* No allgather would end without the rank that is gone. */
+    if ((result < 0) && !is_deserted && meeting->needs_addresses) {
+        meeting->failure = result;
+        return UCC_OK;
+    }
     return result;
 }
 
-static bool needs_addresses(const meeting_t *meeting)
-{
-    bool one_world = true;
-
-    if (!meeting->spans_sites || (meeting->cards == NULL)) {
-        return false;
-    }
-    for (int rank = 0; rank < meeting->size; rank++) {
-        one_world &= (card_of(meeting, rank)->world == card_of(meeting, 0)->world);
-    }
-    return !one_world || (card_of(meeting, 0)->world == 0);
-}
-
-/* A rank that cannot open UCX still takes part, with no address, so that all fail together. */
+/* A rank that has failed, or cannot open UCX, takes part with no address. */
 static ucc_status_t swap_lengths(meeting_t *meeting)
 {
     const peer_t *self = &meeting->context->link.self;
@@ -333,19 +368,19 @@ static ucc_status_t swap_lengths(meeting_t *meeting)
         if (meeting->addresses == NULL) {
             return no_memory(meeting);
         }
-        *(uint32_t *)meeting->mine =
-            (open_network(meeting->context) == UCC_OK) ? self->card.address_bytes : 0;
+        if (meeting->failure == UCC_OK) {
+            meeting->failure = open_network(meeting->context);
+        }
+        *(uint32_t *)meeting->mine = (meeting->failure == UCC_OK) ? self->card.address_bytes : 0;
     }
     status  = allgather(meeting, meeting->addresses, sizeof(uint32_t));
     lengths = (const uint32_t *)meeting->addresses;
     for (int rank = 0; (rank < meeting->size) && (status == UCC_OK); rank++) {
         meeting->address_bytes = max_size(meeting->address_bytes, lengths[rank]);
         if (lengths[rank] == 0) {
-            status =
-                (lengths[meeting->rank] == 0)
-                    ? UCC_ERR_NO_RESOURCE
-                    : log_fail(UCC_ERR_NO_RESOURCE, "rank %d (host %s, pid %d) has no UCX", rank,
-                               meeting->peers[rank]->card.host, meeting->peers[rank]->card.pid);
+            status = (meeting->failure != UCC_OK)
+                         ? meeting->failure
+                         : report_failed(meeting, rank, card_of(meeting, rank));
         }
     }
     if (status != UCC_OK) {
@@ -404,7 +439,7 @@ ucc_status_t meeting_progress(meeting_t *meeting)
 
     while ((status = steps[meeting->stage](meeting)) == UCC_OK) {
         if ((meeting->stage == MEETING_ADDRESSES) ||
-            ((meeting->stage == MEETING_SEGMENTS) && !needs_addresses(meeting))) {
+            ((meeting->stage == MEETING_SEGMENTS) && !meeting->needs_addresses)) {
             return UCC_OK;
         }
         meeting->stage = (meeting->stage == MEETING_CARDS) ? MEETING_SEGMENTS : meeting->stage + 1;

@@ -1,6 +1,9 @@
 /* How contexts come to know each other. They swap cards, through an OOB or a user's lookup; those
  * of one site then swap segments; and only if there are several sites does UCX open, with two more
- * allgathers for its addresses. Call these without the context's lock. */
+ * allgathers for its addresses. Call these without the context's lock.
+ *
+ * A rank that runs short of something leaves nobody waiting: it says so in the next allgather that
+ * the others expect, and shuts its door on neighbours that expect its segment. */
 #ifndef TUTTI_CORE_MEETING_H
 #define TUTTI_CORE_MEETING_H
 
@@ -22,6 +25,8 @@ typedef struct {
     peer_t **peers; /* by rank, each with a reference */
     uint64_t world; /* a hash of who took part */
     bool spans_sites;
+    bool needs_addresses; /* so every rank expects further allgathers */
+    ucc_status_t failure; /* this rank's, which it has yet to tell the others */
 
     ucc_oob_coll_t oob;
     ucc_team_p2p_conn_t lookup;

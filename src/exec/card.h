@@ -15,7 +15,8 @@ typedef struct {
     int32_t pid;
     int32_t first_cpu;      /* of those that it may run on */
     uint32_t address_bytes; /* 0 until it has opened the network */
-    uint32_t shares_memory; /* if it can, with whoever is on its site */
+    uint16_t shares_memory; /* if it can, with whoever is on its site */
+    uint16_t has_failed;    /* it comes only to say that it could not be created */
     char host[64];
 } card_t;
 

@@ -7,6 +7,9 @@
 
 #include <inttypes.h>
 #include <sched.h>
+#include <sys/eventfd.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 /* A peer that left in good order may have data on its way still, on another connection. */
 #define REMOTE_GRACE 0.25
@@ -34,21 +37,58 @@ static void await_farewell(link_t *link)
     }
 }
 
+/* UCX aborts if descriptors or address space run out while it starts. */
+static const char *find_shortage(void)
+{
+    enum { DESCRIPTORS = 32, BYTES = 64 * MIB };
+    void *memory = mmap(NULL, BYTES, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    int taken[DESCRIPTORS], count = 0;
+
+    if (memory == MAP_FAILED) {
+        return "less than 64 MiB of address space is left (ulimit -v)";
+    }
+    munmap(memory, BYTES);
+    while ((count < DESCRIPTORS) && ((taken[count] = eventfd(0, EFD_CLOEXEC)) >= 0)) {
+        count++;
+    }
+    for (int i = 0; i < count; i++) {
+        close(taken[i]);
+    }
+    return (count < DESCRIPTORS) ? "fewer than 32 descriptors are left (ulimit -n)" : NULL;
+}
+
+ucc_status_t link_new_net(link_t *link, const net_config_t *config, net_t **net, line_t *why)
+{
+    const char *cause   = find_shortage();
+    ucc_status_t status = UCC_ERR_NO_RESOURCE;
+    char text[256];
+
+    if ((cause == NULL) && (link->ops == NULL)) {
+        link->ops = module_open("ucx", text, sizeof(text));
+        cause     = (link->ops == NULL) ? text : NULL;
+    }
+    if (cause == NULL) {
+        status = link->ops->open(config, net, &cause);
+    }
+    if (status != UCC_OK) {
+        line_add(why, "%s", cause);
+    }
+    return status;
+}
+
 ucc_status_t link_open_net(link_t *link)
 {
-    char text[256];
-    const char *why = text;
+    line_t why = {0};
     ucc_status_t status;
     size_t bytes;
 
     if (link->net != NULL) {
         return UCC_OK;
     }
-    link->ops = module_open("ucx", text, sizeof(text));
-    status    = (link->ops == NULL) ? UCC_ERR_NO_RESOURCE
-                                    : link->ops->open(&link->net_config, &link->net, &why);
+    status = link_new_net(link, &link->net_config, &link->net, &why);
     if (status != UCC_OK) {
-        return log_fail(status, "cannot open UCX, which ranks that share no memory need: %s", why);
+        return log_fail(status, "cannot open UCX, which ranks that share no memory need: %s",
+                        why.chars);
     }
     link->self.address            = (void *)link->ops->address(link->net, &bytes);
     link->self.card.address_bytes = (uint32_t)bytes;
@@ -92,6 +132,7 @@ void link_close_net(link_t *link)
         link->ops->abandon(link->awaited_farewell);
         link->awaited_farewell = NULL;
     }
+    scout_recall_all(link);
     link->ops->discard(link->net, 0, 0);
     log_info("network: sent %" PRIu64 " bytes in %" PRIu64 " messages, on %zu connections",
              link->net_bytes_sent, link->net_messages_sent, link->connections);
@@ -209,6 +250,12 @@ net_ep_t *link_endpoint(link_t *link, peer_t *peer)
 bool link_has_lost(link_t *link, peer_t *peer, double now)
 {
     if (!peer->local) {
+        if (!peer->gone && scout_finds_silence(link, peer, now)) {
+            log_warn("host %s does not answer for pid %d (UCC_NET_KEEPALIVE is %g s)",
+                     peer->card.host, peer->card.pid, link->net_config.keepalive);
+            link_declare_gone(peer);
+            peer->gone_at = 0; /* nothing is on its way */
+        }
         link_endpoint(link, peer);
         return peer->gone && (now - peer->gone_at >= REMOTE_GRACE);
     }

@@ -3,6 +3,7 @@
 #ifndef TUTTI_EXEC_LINK_H
 #define TUTTI_EXEC_LINK_H
 
+#include "base/line.h"
 #include "exec/card.h"
 #include "modules/ucx.h"
 #include "shm/arena.h"
@@ -36,6 +37,10 @@ typedef struct peer {
     farewell_t farewell;
     unsigned refusals;  /* of those, the last ones in a row that never opened */
     size_t unconfirmed; /* sent since the last message that waited to be matched */
+
+    double silent_since; /* 0 if a transfer has ended since the watch last asked about it */
+    net_ep_t *scout;     /* see scout.c */
+    double scout_well_at;
 } peer_t;
 
 typedef struct {
@@ -59,6 +64,8 @@ typedef struct {
     double caught_up_at;
     net_op_t *awaited_farewell;
     farewell_t farewell;
+    net_t *scouts; /* NULL until some peer has been silent for long */
+    double scouts_polled_at;
 } link_t;
 
 /* ---- peers.c: who is known ---- */
@@ -67,7 +74,8 @@ typedef struct {
 peer_t *link_peer(link_t *link, uint64_t id);
 peer_t *link_find_peer(link_t *link, uint64_t id);
 
-/* One step of swapping segments with a local peer, who must be doing the same. */
+/* One step of swapping segments with a local peer, who must be doing the same. UCC_ERR_IO_ERROR
+ * means that the peer is gone, or else that it has shut its door. Other errors are logged. */
 ucc_status_t link_attach(link_t *link, peer_t *peer, bool suspect);
 
 /* Forgets the peers that nothing refers to and that cannot come back. */
@@ -82,6 +90,9 @@ void link_forget_all(link_t *link);
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 /* ---- link.c: connections ---- */
+
+/* Opens a UCP context and a worker, or says `why` not. */
+ucc_status_t link_new_net(link_t *link, const net_config_t *config, net_t **net, line_t *why);
 
 /* Fills the card's address_bytes. Logs a failure. */
 ucc_status_t link_open_net(link_t *link);
@@ -122,5 +133,12 @@ static inline void link_wake(link_t *link, peer_t *peer)
 
 /* Drops the messages that have come with these bits in their tags. */
 void link_discard(link_t *link, uint64_t tag, uint64_t mask);
+
+/* ---- scout.c: hosts that go silent ---- */
+
+/* Call it now and then while waiting for a remote peer. */
+bool scout_finds_silence(link_t *link, peer_t *peer, double now);
+void scout_recall(link_t *link, peer_t *peer);
+void scout_recall_all(link_t *link);
 
 #endif

@@ -131,19 +131,23 @@ static int greet(link_t *link, peer_t *peer)
 
 ucc_status_t link_attach(link_t *link, peer_t *peer, bool suspect)
 {
-    int error = 0;
+    int error = 0, own_error = 0;
 
+    if ((link->door.listener < 0) && (!peer->greeted || (peer->segment.base == NULL))) {
+        return log_fail(UCC_ERR_NO_RESOURCE,
+                        "a context that ran short during set-up cannot meet further ranks");
+    }
     if (!peer->greeted) {
         error = greet(link, peer);
     } else if (suspect && (peer->segment.base == NULL)) {
         error = door_knock(peer->card.id);
     }
     if ((peer->segment.base == NULL) || (error == EAGAIN)) {
-        int own_error = admit_visitors(link);
-
-        error = (own_error != 0) ? own_error : error;
+        own_error = admit_visitors(link);
     }
-    if (peer->greeted && (peer->segment.base != NULL)) {
+    if (own_error != 0) {
+        error = own_error; /* some segment is lost, if not this peer's */
+    } else if (peer->greeted && (peer->segment.base != NULL)) {
         return UCC_OK;
     }
     switch (error) {
@@ -151,7 +155,9 @@ ucc_status_t link_attach(link_t *link, peer_t *peer, bool suspect)
     case EAGAIN:
         return UCC_INPROGRESS;
     case ECONNREFUSED:
-        link_declare_gone(peer);
+        if (!door_ring(&link->door, peer->card.id)) {
+            link_declare_gone(peer);
+        }
         return UCC_ERR_IO_ERROR;
     case ENOSPC:
         return log_fail(UCC_ERR_NO_RESOURCE, "no room for a mailbox: raise UCC_SHM_SIZE");
@@ -172,6 +178,7 @@ static void forget(link_t *link, peer_t **place, bool for_good)
     *place = peer->next;
     link->n_peers--;
     link_cut(link, peer);
+    scout_recall(link, peer);
     mailbox_cleanup(&peer->mailbox);
     segment_close(&peer->segment);
     free(peer->address);

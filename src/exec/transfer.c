@@ -175,6 +175,9 @@ static ucc_status_t transfer_test(exec_t *exec, transfer_t *transfer)
     if (receives && (letter->status == UCC_OK) && (letter->sent_bytes != letter->data.bytes)) {
         letter->status = UCC_ERR_INVALID_PARAM;
     }
+    if (letter->status == UCC_OK) {
+        peer->silent_since = 0;
+    }
     exec->link->net_users -= (letter->status != UCC_INPROGRESS);
     return letter->status;
 }

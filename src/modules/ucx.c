@@ -41,6 +41,15 @@ static bool is_early_ucx(void)
     return (major == 1) && (minor < 17);
 }
 
+static void insist(ucp_config_t *config, const char *name, const char *value)
+{
+    /* Early versions look for a transport's settings without the transport's name. */
+    if (is_early_ucx() && (strncmp(name, "TCP_", 4) == 0)) {
+        name += 4;
+    }
+    ucp_config_modify(config, name, value);
+}
+
 /* The user's own UCX_* setting wins. */
 static void suggest(ucp_config_t *config, const char *prefix, const char *name, const char *value)
 {
@@ -48,14 +57,9 @@ static void suggest(ucp_config_t *config, const char *prefix, const char *name, 
 
     snprintf(plain, sizeof(plain), "UCX_%s", name);
     snprintf(prefixed, sizeof(prefixed), "%s_%s", prefix, plain);
-    if ((getenv(plain) != NULL) || (getenv(prefixed) != NULL)) {
-        return;
+    if ((getenv(plain) == NULL) && (getenv(prefixed) == NULL)) {
+        insist(config, name, value);
     }
-    /* Early versions look for a transport's settings without the transport's name. */
-    if (is_early_ucx() && (strncmp(name, "TCP_", 4) == 0)) {
-        name += 4;
-    }
-    ucp_config_modify(config, name, value);
 }
 
 static bool may_use_tcp(void)
@@ -91,6 +95,26 @@ static void tune(ucp_config_t *config, const net_config_t *ours)
     }
 }
 
+/* The kernel probes a connection only while nothing on it is unacknowledged, so UCX must send no
+ * probes of its own. A connection fails after four silent periods, or after about 2^(n+1) seconds
+ * if it never opens, with n retries of its SYN. */
+static void tune_for_scouts(ucp_config_t *config, double keepalive)
+{
+    enum { MAX_PERIOD = 32767, MAX_RETRIES = 127 }; /* the kernel's */
+    double retries = (keepalive < 128) ? log2(keepalive + 2) - 1 : 5 + keepalive / 120;
+    char period[32], count[32];
+
+    snprintf(period, sizeof(period), "%.0fs", fmin(ceil(keepalive / 4), MAX_PERIOD));
+    snprintf(count, sizeof(count), "%.0f", fmin(fmax(1, floor(retries)), MAX_RETRIES));
+    insist(config, "KEEPALIVE_INTERVAL", "inf");
+    insist(config, "TCP_KEEPIDLE", period);
+    insist(config, "TCP_KEEPINTVL", period);
+    insist(config, "TCP_KEEPCNT", "3");
+    insist(config, "TCP_SYN_CNT", count);
+    insist(config, "TCP_TX_MAX_BUFS", "-1"); /* the default, which 1.13 overwrites with SYN_CNT */
+    insist(config, "TCP_MAX_CONN_RETRIES", "1"); /* which counts the first try */
+}
+
 static ucs_status_t context_open(net_t *net, const net_config_t *ours)
 {
     ucp_params_t params = {.field_mask = UCP_PARAM_FIELD_FEATURES,
@@ -108,6 +132,9 @@ static ucs_status_t context_open(net_t *net, const net_config_t *ours)
         return status;
     }
     tune(config, ours);
+    if (ours->for_scouts && may_use_tcp()) {
+        tune_for_scouts(config, ours->keepalive);
+    }
     status = ucp_init(&params, config, &net->context);
     ucp_config_release(config);
     net->features     = params.features;

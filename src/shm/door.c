@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdio.h>
 #include <string.h>
@@ -87,10 +86,15 @@ int door_open(door_t *door, uint64_t id)
     return error;
 }
 
-void door_close(door_t *door)
+void door_shut(door_t *door)
 {
     close_if_open(&door->listener);
     close_if_open(&door->visitor);
+}
+
+void door_close(door_t *door)
+{
+    door_shut(door);
     close_if_open(&door->bell);
 }
 
@@ -145,6 +149,11 @@ static int hear(int connection, hello_t *hello, int *fd)
 
     parcel_init(&parcel, hello);
     length = recvmsg(connection, &parcel.header, MSG_CMSG_CLOEXEC);
+    /* The kernel looks at the queue and then for a hang-up, and both may come in between. */
+    if (length == 0) {
+        parcel_init(&parcel, hello);
+        length = recvmsg(connection, &parcel.header, MSG_CMSG_CLOEXEC);
+    }
     if (length <= 0) {
         return ((length < 0) && (errno == EAGAIN)) ? EAGAIN : ENOMSG;
     }
@@ -179,12 +188,13 @@ int door_receive(door_t *door, hello_t *hello, int *fd)
     return error;
 }
 
-void door_ring(const door_t *door, uint64_t to)
+bool door_ring(const door_t *door, uint64_t to)
 {
     address_t address = address_of("bell", to);
 
-    /* It fails if the bell is ringing already, or nobody is there. Both are fine. */
-    sendto(door->bell, "", 1, MSG_NOSIGNAL, &address.any, address.length);
+    /* EAGAIN: it is ringing already. */
+    return (sendto(door->bell, "", 1, MSG_NOSIGNAL, &address.any, address.length) >= 0) ||
+           (errno == EAGAIN);
 }
 
 void door_silence(const door_t *door)

@@ -3,6 +3,7 @@
 #ifndef TUTTI_SHM_DOOR_H
 #define TUTTI_SHM_DOOR_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 typedef struct {
@@ -20,14 +21,19 @@ typedef struct {
 int door_open(door_t *door, uint64_t id);
 void door_close(door_t *door);
 
-/* Hands `fd` to context `to`, which need not be looking. ECONNREFUSED: that context is gone. */
+/* Turns visitors away for good, those that wait included. The bell goes on working. */
+void door_shut(door_t *door);
+
+/* Hands `fd` to context `to`, which need not be looking. ECONNREFUSED: its door is shut,
+ * or it is gone. */
 int door_send(uint64_t to, const hello_t *hello, int fd);
 int door_receive(door_t *door, hello_t *hello, int *fd);
 
 /* Only finds out whether door_send() would be refused. */
 int door_knock(uint64_t to);
 
-void door_ring(const door_t *door, uint64_t to);
+/* Returns whether that context exists. */
+bool door_ring(const door_t *door, uint64_t to);
 void door_silence(const door_t *door);
 
 #endif

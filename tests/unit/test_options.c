@@ -70,7 +70,7 @@ UNIT_TEST(values_are_read_as_people_type_them)
         {"REPRODUCIBLE", "Yes", "y"},
         {"REPRODUCIBLE", "on", "y"},
         {"REPRODUCIBLE", "1", "y"},
-        {"UCX_PEER_ERRORS", "OFF", "n"},
+        {"NET_PEER_ERRORS", "OFF", "n"},
         {"YIELD", "no", "n"},
         {"YIELD", "Auto", "auto"},
         {"SHM_GROUP_SIZE", "2", "2"},
