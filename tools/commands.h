@@ -6,5 +6,6 @@
 enum { EXIT_USAGE = 2 };
 
 int command_run(int argc, char **argv);
+int command_status(int argc, char **argv);
 
 #endif

@@ -14,6 +14,7 @@ static const struct {
     const char *example;
 } commands[] = {
     {"run", command_run, "start the ranks of a program on this host", "-n 4 ./solver input.dat"},
+    {"status", command_status, "show what the ranks of a running job are waiting for", "4242"},
 };
 
 static void print_usage(FILE *stream)
