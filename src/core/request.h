@@ -48,6 +48,7 @@ enum { MAX_POLLED_TEAM = 256 };
 typedef struct {
     double quiet_since; /* the last time that it moved, or 0 if it has just done so */
     double next_ask;
+    double broken_since; /* when a transfer was seen to have failed, or 0 */
     bool reported;
     uint64_t absent[MAX_POLLED_TEAM / 64]; /* ranks known not to have started a call with runs */
 } request_watch_t;

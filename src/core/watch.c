@@ -199,16 +199,21 @@ static void check_liveness(request_t *request, const ranks_t *awaited, double no
     }
 }
 
-static void check_connection(request_t *request, double quiet)
+static void check_connection(request_t *request, double now)
 {
     verdict_t verdict = {.status = UCC_ERR_IO_ERROR, .gone = -1};
     int rank          = request->exec.culprit;
+    const peer_t *peer;
 
-    if ((rank >= 0) && (quiet > BROKEN_GRACE)) {
-        const card_t *card = &request->team->members[rank].peer->card;
-
+    if (rank < 0) {
+        return;
+    }
+    peer = request->team->members[rank].peer;
+    if ((request->watch.broken_since == 0) || peer->gone || (peer->refusals > 0)) {
+        request->watch.broken_since = now;
+    } else if (now - request->watch.broken_since > BROKEN_GRACE) {
         line_add(&verdict.cause, "rank %d lost its connection to rank %d (host %s, pid %d)",
-                 request->team->rank, rank, card->host, card->pid);
+                 request->team->rank, rank, peer->card.host, peer->card.pid);
         failure_declare(request->team, &verdict);
     }
 }
@@ -364,7 +369,7 @@ static void watch_request(request_t *request, double now)
     if (is_alive(request)) {
         find_awaited(request, &awaited);
         check_liveness(request, &awaited, now);
-        check_connection(request, quiet);
+        check_connection(request, now);
     }
     if (is_alive(request) && (request->exec.channel != NULL) &&
         channel_finds_disagreement(request->exec.channel)) {

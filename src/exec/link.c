@@ -236,6 +236,7 @@ net_ep_t *link_endpoint(link_t *link, peer_t *peer)
     hear_farewells(link);
     state = (peer->ep == NULL) ? NET_EP_BROKEN : link->ops->state(peer->ep);
     if (likely(state < NET_EP_BROKEN) && !peer->gone) {
+        peer->refusals = (state == NET_EP_OPEN) ? 0 : peer->refusals;
         return peer->ep;
     }
     peer->refusals = (state == NET_EP_REFUSED) ? peer->refusals + 1 : 0;

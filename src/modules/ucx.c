@@ -18,6 +18,7 @@ struct net {
     uint64_t features;
     ucp_config_t *log_switch; /* NULL if the user has chosen what UCX logs */
     int n_opening;            /* endpoints */
+    int polls_to_hush;
     bool owns_context;
     bool peer_errors;
 };
@@ -30,6 +31,9 @@ struct net_ep {
     bool failed;
     bool reports_errors;
 };
+
+/* A refusal comes within a round trip, but a late peer may keep a connection opening for long. */
+enum { HUSHED_POLLS = 2000 };
 
 static const ucp_request_param_t no_params;
 
@@ -86,9 +90,9 @@ static void tune(ucp_config_t *config, const net_config_t *ours)
         suggest(config, ours->prefix, "TCP_TX_SEG_SIZE", "256k");
         suggest(config, ours->prefix, "TCP_RX_SEG_SIZE", "256k");
         suggest(config, ours->prefix, "TCP_CONN_NB", "y");
-        /* UCX aborts if one event of a batch closes the connection of a later one. */
-        suggest(config, ours->prefix, "TCP_MAX_POLL", "1");
         if (ours->peer_errors && is_early_ucx()) {
+            /* It aborts if one event of a batch closes the connection of a later one. */
+            suggest(config, ours->prefix, "TCP_MAX_POLL", "1");
             /* No zero-copy sends: one that its peer's death interrupts is completed twice. */
             suggest(config, ours->prefix, "TCP_MAX_IOV", "2");
         }
@@ -206,9 +210,10 @@ static bool net_progress(net_t *net)
 {
     bool moved;
 
-    if (net->n_opening == 0) {
+    if ((net->n_opening == 0) || (net->polls_to_hush == 0)) {
         return ucp_worker_progress(net->worker) != 0;
     }
+    net->polls_to_hush--;
     hush(net, true);
     moved = (ucp_worker_progress(net->worker) != 0);
     hush(net, false);
@@ -297,6 +302,7 @@ static void ep_open(net_t *net, const void *address, net_ep_t *ep)
     if (UCS_PTR_IS_PTR(flush)) {
         ep->opening = flush;
         net->n_opening++;
+        net->polls_to_hush = HUSHED_POLLS;
     }
 }
 

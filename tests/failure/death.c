@@ -1,6 +1,7 @@
 /* A rank dies. Rank 0 is the victim unless a case says otherwise. */
 #include "failure/support.h"
 
+#include <sys/socket.h>
 #include <unistd.h>
 
 #define GONE      UCC_ERR_IO_ERROR
@@ -56,6 +57,22 @@ static void the_line_names_the_call(team_t *world)
     }
     CHECK_STATUS(await_failure(call), GONE);
     CHECK_LINES(1, "allreduce #1 (8 bytes, int32 sum) failed", naming(0, "is gone"));
+}
+
+/* The others' sends have long been waiting when their connections break. */
+static void killed_while_late(team_t *world)
+{
+    call_t *call;
+
+    call_run(world, spec_of(UCC_COLL_TYPE_ALLTOALL, 5000, 0));
+    if (world->rank == 0) {
+        test_sleep(1.2);
+        test_die();
+    }
+    call = call_start(world, spec_of(UCC_COLL_TYPE_ALLTOALL, LARGE, 0));
+    CHECK_STATUS(await_failure(call), GONE);
+    CHECK_LINES(1, naming(0, "is gone"));
+    CHECK_EQ(failed_ranks(world), 1 << 0);
 }
 
 /* Each call has a team of its own, and all lose rank 0 at once, after `passes` of progress. */
@@ -400,12 +417,56 @@ static void late_puts_do_not_land(team_t *world)
     CHECK_LINES(1, "aborted");
 }
 
+static void break_own_connections(void)
+{
+    enum { MAX_FD = 256 };
+
+    for (int fd = 0; fd < MAX_FD; fd++) {
+        struct sockaddr_storage peer = {0};
+        socklen_t bytes              = sizeof(peer);
+
+        if ((getpeername(fd, (struct sockaddr *)&peer, &bytes) == 0) &&
+            (peer.ss_family == AF_INET)) {
+            CHECK(shutdown(fd, SHUT_RDWR) == 0);
+        }
+    }
+}
+
+/* Between calls it does no harm. Under a transfer it fails the team, and nobody is taken for dead.
+ */
+static void a_broken_connection_is_no_death(team_t *world)
+{
+    spec_t spec  = spec_of(UCC_COLL_TYPE_BCAST, LARGE, 0);
+    call_t *call = call_prepare(world, spec);
+
+    for (int round = 0; round < 2; round++) {
+        call_run(world, spec);
+        idle_until_all_come(world);
+        if (world->rank == 0) {
+            if (round == 1) {
+                CHECK_OK(try_post(call));
+            }
+            break_own_connections();
+        }
+        idle(world, 0.1);
+        idle_until_all_come(world);
+    }
+    if ((world->rank == 0) || (try_post(call) == UCC_OK)) {
+        CHECK_STATUS(try_wait(call), GONE);
+    }
+    call_free(call);
+    CHECK_LINES(1, "lost its connection");
+    CHECK_EQ(shrink(world), (1U << world->size) - 1);
+    call_run(world, spec);
+}
+
 #define NETWORK "ucp hosts"
 
 static const test_case_t cases[] = {
     {CASE(killed_before_any_call), .sizes = {2, 7}},
     {CASE(exits_without_finalizing), .sizes = {5}},
     {CASE(the_line_names_the_call), .sizes = {4}},
+    {CASE(killed_while_late), .sizes = {3}, .only = "ucp"},
     {CASE(before_each_small_collective), .sizes = {4}},
     {CASE(during_each_small_collective), .sizes = {5}},
     {CASE(during_each_large_collective), .sizes = {3}},
@@ -421,6 +482,7 @@ static const test_case_t cases[] = {
     {CASE(small_calls_outlive_a_cut), .sizes = {3}, .only = "ucp"},
     {CASE(large_calls_outlive_a_cut), .sizes = {3}, .only = "ucp"},
     {CASE(teams_work_after_a_cut), .sizes = {4}, .only = "shm " NETWORK},
+    {CASE(a_broken_connection_is_no_death), .sizes = {2}, .only = "ucp"},
     {CASE(late_puts_do_not_land), .sizes = {2, 4}, .only = NETWORK},
 };
 
