@@ -104,7 +104,8 @@ static void bare_allreduce(bool streaming)
         if (at > 0) {
             size_t i = received++ % CHUNKS;
 
-            while (atomic_load_explicit(&theirs->flags[i].number, memory_order_acquire) != received) {
+            while (atomic_load_explicit(&theirs->flags[i].number, memory_order_acquire) !=
+                   received) {
             }
             add(output + at - chunk, input + at - chunk, theirs->chunks[i], chunk);
         }
@@ -209,7 +210,8 @@ int main(int argc, char **argv)
     compare_call("allreduce", UCC_COLL_TYPE_ALLREDUCE, 0, 8);
     compare_call("allreduce, latency hint", UCC_COLL_TYPE_ALLREDUCE,
                  UCC_COLL_ARGS_HINT_OPTIMIZE_LATENCY, 8);
-    compare_call("allreduce, persistent", UCC_COLL_TYPE_ALLREDUCE, UCC_COLL_ARGS_FLAG_PERSISTENT, 8);
+    compare_call("allreduce, persistent", UCC_COLL_TYPE_ALLREDUCE, UCC_COLL_ARGS_FLAG_PERSISTENT,
+                 8);
     for (size_t bytes = 4096; (bytes <= largest) && (bytes <= capacity); bytes *= 16) {
         compare_call("allreduce", UCC_COLL_TYPE_ALLREDUCE, 0, bytes);
     }

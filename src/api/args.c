@@ -16,6 +16,8 @@
         }                                                                                          \
     } while (0)
 
+#define REFUSE(reader, ...) ((reader)->hurries ? UCC_INPROGRESS : side_refuse(reader, __VA_ARGS__))
+
 enum {
     ROOTED = UCC_COLL_TYPE_BCAST | UCC_COLL_TYPE_FANIN | UCC_COLL_TYPE_FANOUT |
              UCC_COLL_TYPE_GATHER | UCC_COLL_TYPE_GATHERV | UCC_COLL_TYPE_REDUCE |
@@ -24,19 +26,20 @@ enum {
                UCC_COLL_TYPE_REDUCE_SCATTERV
 };
 
-static bool is_in_place(const reader_t *reader)
+static ALWAYS_INLINE bool is_in_place(const reader_t *reader)
 {
     return reader->flags & UCC_COLL_ARGS_FLAG_IN_PLACE;
 }
 
-static ucc_status_t expect(const reader_t *reader, const char *what, size_t bytes, size_t expected)
+static ALWAYS_INLINE ucc_status_t expect(const reader_t *reader, const char *what, size_t bytes,
+                                         size_t expected)
 {
     if (likely(bytes == expected)) {
         return UCC_OK;
     }
-    return side_refuse(reader, UCC_ERR_INVALID_PARAM,
-                       "the count of %s gives %zu bytes, but the other side needs %zu", what, bytes,
-                       expected);
+    return REFUSE(reader, UCC_ERR_INVALID_PARAM,
+                  "the count of %s gives %zu bytes, but the other side needs %zu", what, bytes,
+                  expected);
 }
 
 /* Rounded down to whole elements: Legate passes totals with a remainder. */
@@ -131,12 +134,6 @@ static ucc_status_t read_scatter(reader_t *reader, const ucc_coll_args_t *args, 
     return has_src ? expect(reader, "dst", dst.bytes, block_of(&src, call->size)) : UCC_OK;
 }
 
-static ucc_status_t refuse_overlap(const reader_t *reader)
-{
-    return side_refuse(reader, UCC_ERR_INVALID_PARAM,
-                       "src and dst are one buffer, without the flag IN_PLACE");
-}
-
 static ALWAYS_INLINE ucc_status_t read_alltoall(reader_t *reader, const ucc_coll_args_t *args)
 {
     call_t *call = &reader->request->call;
@@ -151,7 +148,8 @@ static ALWAYS_INLINE ucc_status_t read_alltoall(reader_t *reader, const ucc_coll
     set_blocks(reader, src.base, dst.base, block_of(&src, call->size));
     reader->request->record.shape = call->in_place;
     if (unlikely(!call->in_place && (src.base == dst.base) && (call->src.block > 0))) {
-        return refuse_overlap(reader);
+        return REFUSE(reader, UCC_ERR_INVALID_PARAM,
+                      "src and dst are one buffer, without the flag IN_PLACE");
     }
     return expect(reader, "src", call->src.block, block_of(&dst, call->size));
 }
@@ -269,7 +267,10 @@ static ALWAYS_INLINE ucc_status_t read_reduce_scatter(reader_t *reader, const uc
         size_t block = block_of(&dst, call->size);
 
         set_blocks(reader, dst.base, block_at(dst.base, call->rank, block), block);
-        return (dst.count % (size_t)call->size == 0) ? UCC_OK : cut_source(reader, &dst, NULL);
+        if (block * (size_t)call->size == dst.bytes) {
+            return UCC_OK;
+        }
+        return reader->hurries ? UCC_INPROGRESS : cut_source(reader, &dst, NULL);
     }
     TRY(side_read(reader, &args->src.info, SIDE_SRC, &src));
     set_blocks(reader, src.base, dst.base, dst.bytes);
@@ -298,7 +299,7 @@ static ucc_status_t read_reduce_scatterv(reader_t *reader, const ucc_coll_args_t
 }
 
 /* Restates the call's rank, size and root within the set. */
-static NOINLINE ucc_status_t read_active_set(reader_t *reader, const ucc_coll_args_t *args)
+static ucc_status_t read_active_set(reader_t *reader, const ucc_coll_args_t *args)
 {
     request_t *request = reader->request;
     call_t *call       = &request->call;
@@ -365,23 +366,24 @@ static NOINLINE ucc_status_t read_rare_fields(reader_t *reader, const ucc_coll_a
     return (args->mask & UCC_COLL_ARGS_FIELD_ACTIVE_SET) ? read_active_set(reader, args) : UCC_OK;
 }
 
-static ALWAYS_INLINE ucc_status_t read_buffers(reader_t *reader, const ucc_coll_args_t *args)
+static ALWAYS_INLINE ucc_status_t read_buffers(reader_t *reader, const ucc_coll_args_t *args,
+                                               coll_t coll)
 {
     const call_t *call = &reader->request->call;
     bool is_root       = (call->rank == call->root);
 
-    switch (call->coll) {
+    switch (coll) {
     case COLL_ALLREDUCE:
     case COLL_REDUCE:
-        return read_reduce(reader, args, is_root || (call->coll == COLL_ALLREDUCE));
+        return read_reduce(reader, args, is_root || (coll == COLL_ALLREDUCE));
     case COLL_BCAST:
         return read_bcast(reader, args);
     case COLL_ALLGATHER:
     case COLL_GATHER:
-        return read_gather(reader, args, is_root || (call->coll == COLL_ALLGATHER));
+        return read_gather(reader, args, is_root || (coll == COLL_ALLGATHER));
     case COLL_ALLGATHERV:
     case COLL_GATHERV:
-        return read_gatherv(reader, args, is_root || (call->coll == COLL_ALLGATHERV));
+        return read_gatherv(reader, args, is_root || (coll == COLL_ALLGATHERV));
     case COLL_SCATTER:
         return read_scatter(reader, args, is_root);
     case COLL_SCATTERV:
@@ -399,23 +401,19 @@ static ALWAYS_INLINE ucc_status_t read_buffers(reader_t *reader, const ucc_coll_
     }
 }
 
-ucc_status_t args_read(const ucc_coll_args_t *args, request_t *request, extras_t *extras)
+static ALWAYS_INLINE ucc_status_t read_call(const ucc_coll_args_t *args, request_t *request,
+                                            extras_t *extras, coll_t coll, bool hurries)
 {
     const team_t *team = request->team;
-    unsigned coll      = args_coll(args->coll_type);
-    reader_t reader    = {.request = request, .extras = extras, .op = UCC_OP_LAST};
+    reader_t reader = {.request = request, .extras = extras, .hurries = hurries, .op = UCC_OP_LAST};
 
-    if (unlikely(coll == RECORD_UNKNOWN)) {
-        return log_fail(UCC_ERR_INVALID_PARAM, "coll_type %#x is not a collective",
-                        (unsigned)args->coll_type);
-    }
     request->call   = (call_t){.coll = coll, .rank = team->rank, .size = team->size, .divisor = 1};
     request->record = (record_t){.coll = (uint8_t)coll, .op = RECORD_NO_OP};
     reader.flags    = (args->mask & UCC_COLL_ARGS_FIELD_FLAGS) ? args->flags : 0;
-    if (args->coll_type & ROOTED) {
+    if (ROOTED & (1U << coll)) {
         if (unlikely(args->root >= (uint64_t)team->size)) {
-            return side_refuse(&reader, UCC_ERR_INVALID_PARAM,
-                               "root %" PRIu64 " is not in the team of %d", args->root, team->size);
+            return REFUSE(&reader, UCC_ERR_INVALID_PARAM,
+                          "root %" PRIu64 " is not in the team of %d", args->root, team->size);
         }
         request->call.root   = (int)args->root;
         request->record.root = (uint32_t)args->root;
@@ -427,16 +425,16 @@ ucc_status_t args_read(const ucc_coll_args_t *args, request_t *request, extras_t
     }
     if (unlikely((args->mask & ~(UCC_COLL_ARGS_FIELD_FLAGS | UCC_COLL_ARGS_FIELD_CB)) ||
                  (reader.flags & (UCC_COLL_ARGS_FLAG_PERSISTENT | UCC_COLL_ARGS_FLAG_TIMEOUT)))) {
-        TRY(read_rare_fields(&reader, args));
+        TRY(hurries ? UCC_INPROGRESS : read_rare_fields(&reader, args));
     }
-    if (args->coll_type & REDUCING) {
+    if (REDUCING & (1U << coll)) {
         /* An op past the last is refused with a predefined type, and never read with another. */
         reader.op = (args->op == UCC_OP_LAST) ? UCC_OP_LAST + 1 : args->op;
     }
-    TRY(read_buffers(&reader, args));
+    TRY(read_buffers(&reader, args, coll));
 
-    if (request->call.reducer != NULL) {
-        bool predefined = is_predefined(reader.type);
+    if (REDUCING & (1U << coll)) {
+        bool predefined = hurries || is_predefined(reader.type);
 
         request->call.divisor = request->call.reducer->averages ? team->size : 1;
         request->record.op    = predefined ? (uint8_t)reader.op : RECORD_NO_OP;
@@ -444,4 +442,53 @@ ucc_status_t args_read(const ucc_coll_args_t *args, request_t *request, extras_t
             predefined ? (uint8_t)(reader.type >> UCC_DATATYPE_SHIFT) : RECORD_GENERIC_TYPE;
     }
     return UCC_OK;
+}
+
+static NOINLINE ucc_status_t read_with_care(const ucc_coll_args_t *args, request_t *request)
+{
+    unsigned coll   = args_coll(args->coll_type);
+    extras_t extras = {0};
+
+    if (coll == RECORD_UNKNOWN) {
+        return log_fail(UCC_ERR_INVALID_PARAM, "coll_type %#x is not a collective",
+                        (unsigned)args->coll_type);
+    }
+    TRY(read_call(args, request, &extras, coll, false));
+    return prepare_is_plain(request, &extras) ? prepare_plain(request)
+                                              : prepare_stages(request, &extras);
+}
+
+static ALWAYS_INLINE ucc_status_t read_in_a_hurry(const ucc_coll_args_t *args, request_t *request,
+                                                  coll_t coll)
+{
+    extras_t extras = {0};
+
+    if (unlikely(read_call(args, request, &extras, coll, true) != UCC_OK)) {
+        return read_with_care(args, request);
+    }
+    return likely(prepare_is_plain(request, &extras))
+               ? prepare_plain(request)
+               : prepare_stages(request, &(extras_t){.empty = extras.empty});
+}
+
+ucc_status_t args_read(const ucc_coll_args_t *args, request_t *request)
+{
+    switch (args->coll_type) {
+    case UCC_COLL_TYPE_ALLGATHER:
+        return read_in_a_hurry(args, request, COLL_ALLGATHER);
+    case UCC_COLL_TYPE_ALLREDUCE:
+        return read_in_a_hurry(args, request, COLL_ALLREDUCE);
+    case UCC_COLL_TYPE_ALLTOALL:
+        return read_in_a_hurry(args, request, COLL_ALLTOALL);
+    case UCC_COLL_TYPE_BARRIER:
+        return read_in_a_hurry(args, request, COLL_BARRIER);
+    case UCC_COLL_TYPE_BCAST:
+        return read_in_a_hurry(args, request, COLL_BCAST);
+    case UCC_COLL_TYPE_REDUCE:
+        return read_in_a_hurry(args, request, COLL_REDUCE);
+    case UCC_COLL_TYPE_REDUCE_SCATTER:
+        return read_in_a_hurry(args, request, COLL_REDUCE_SCATTER);
+    default:
+        return read_with_care(args, request);
+    }
 }

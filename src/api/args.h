@@ -4,8 +4,8 @@
 
 #include "core/prepare.h"
 
-/* Fills the request's call, record, flags, callback and timeout. Logs the cause of a refusal. */
-ucc_status_t args_read(const ucc_coll_args_t *args, request_t *request, extras_t *extras);
+/* Makes a new request ready to be posted. Logs the cause of a refusal. */
+ucc_status_t args_read(const ucc_coll_args_t *args, request_t *request);
 
 /* RECORD_UNKNOWN unless `type` is one collective. */
 static inline unsigned args_coll(ucc_coll_type_t type)

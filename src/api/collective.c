@@ -8,7 +8,6 @@
 static ALWAYS_INLINE ucc_status_t init(const ucc_coll_args_t *args, team_t *team,
                                        request_t **result)
 {
-    extras_t extras = {0};
     request_t *request;
     ucc_status_t status;
 
@@ -16,11 +15,8 @@ static ALWAYS_INLINE ucc_status_t init(const ucc_coll_args_t *args, team_t *team
         return team_refuse(team, "ucc_collective_init");
     }
     request = request_new(team);
-    status  = likely(request != NULL) ? args_read(args, request, &extras)
+    status  = likely(request != NULL) ? args_read(args, request)
                                       : log_fail(UCC_ERR_NO_MEMORY, "no memory for a request");
-    if (likely(status == UCC_OK)) {
-        status = prepare_request(request, &extras);
-    }
     if (likely(status == UCC_OK)) {
         *result = request;
         return UCC_OK;

@@ -10,6 +10,9 @@
 typedef struct {
     request_t *request;
     extras_t *extras;
+    /* A reader in a hurry returns UCC_INPROGRESS at anything unusual, and calls nothing. This is a
+     * constant wherever it is set, so the compiler makes a short copy of the reading code. */
+    bool hurries;
     uint64_t flags;
     ucc_reduction_op_t op; /* UCC_OP_LAST unless the call reduces */
     ucc_datatype_t type;   /* of the reduction, once the call has its reducer */
@@ -64,7 +67,7 @@ static ALWAYS_INLINE ucc_status_t side_read(reader_t *reader, const ucc_coll_buf
                  (info->count > UINT32_MAX) ||
                  ((info->mem_type != UCC_MEMORY_TYPE_HOST) &&
                   (info->mem_type != UCC_MEMORY_TYPE_UNKNOWN)))) {
-        return side_read_any(reader, info, name, side);
+        return reader->hurries ? UCC_INPROGRESS : side_read_any(reader, info, name, side);
     }
     element = reduce_type_size[index];
     if (reader->op != UCC_OP_LAST) {
@@ -73,7 +76,7 @@ static ALWAYS_INLINE ucc_status_t side_read(reader_t *reader, const ucc_coll_buf
 
         if (unlikely((reducer == NULL) || (reducer->kernel == NULL) ||
                      ((call->reducer != NULL) && (call->reducer != reducer)))) {
-            return side_read_any(reader, info, name, side);
+            return reader->hurries ? UCC_INPROGRESS : side_read_any(reader, info, name, side);
         }
         call->reducer = reducer;
         reader->type  = info->datatype;

@@ -36,6 +36,17 @@ static inline size_t round_up(size_t value, size_t unit)
     return (value + unit - 1) / unit * unit;
 }
 
+/* Asks for the line in exclusive state. Without -mprfchw the builtin would ask for a shared one;
+ * x86-64 CPUs that lack the instruction ignore it. */
+static inline void cpu_prefetch_for_write(const void *address)
+{
+#if defined(__x86_64__)
+    __asm__("prefetchw %0" : : "m"(*(const char *)address));
+#else
+    __builtin_prefetch(address, 1);
+#endif
+}
+
 /* Called once per turn of a loop that polls memory. */
 static inline void cpu_relax(void)
 {

@@ -26,21 +26,24 @@ typedef struct {
     void *work_buffer; /* if the caller says that the buffers are mapped */
 } extras_t;
 
+/* Whether the request needs no stages. Its call, record and flags are filled in. */
+static inline bool prepare_is_plain(const request_t *request, const extras_t *extras)
+{
+    const team_t *team = request->team;
+
+    return team->plain && !(request->flags & (REQUEST_PERSISTENT | REQUEST_IN_SET)) &&
+           !extras->empty && !extras->tagged && (extras->packings == NULL) &&
+           plan_is_direct(&team->topology, &request->call);
+}
+
+/* These two complete a request, and take the team's next number if they succeed. */
 ucc_status_t prepare_stages(request_t *request, const extras_t *extras);
 
-/* The request's call, record and flags are filled in. Takes the team's next number. */
-static inline ucc_status_t prepare_request(request_t *request, const extras_t *extras)
+static inline ucc_status_t prepare_plain(request_t *request)
 {
-    team_t *team = request->team;
-
-    if (likely(team->plain && !(request->flags & (REQUEST_PERSISTENT | REQUEST_IN_SET)) &&
-               !extras->empty && !extras->tagged && (extras->packings == NULL) &&
-               plan_is_direct(&team->topology, &request->call))) {
-        request->record.id     = ID_ORDERED;
-        request->record.number = team->inits++;
-        return UCC_OK;
-    }
-    return prepare_stages(request, extras);
+    request->record.id     = ID_ORDERED;
+    request->record.number = request->team->inits++;
+    return UCC_OK;
 }
 
 /* With UCC_COLL_TRACE=debug, logs a step in the request's life. */

@@ -10,8 +10,10 @@ enum {
     /* An idle context reads the clock once in this many calls, to see if the watch is due. */
     IDLE_CALLS = 64,
     /* How long post goes on for a blocking caller, whose own loop would be slower. */
-    LINGER_SPINS  = 256,
-    LINGER_PASSES = 64
+    LINGER_PASSES  = 64,
+    BLOCKING_POLLS = 16384,
+    /* For other callers it waits about as long as a cache line takes between distant cores. */
+    POLLS = 512
 };
 
 static ucc_status_t run_stages(request_t *request, ucc_status_t status)
@@ -23,29 +25,41 @@ static ucc_status_t run_stages(request_t *request, ucc_status_t status)
     return status;
 }
 
-static ALWAYS_INLINE ucc_status_t start(request_t *request)
+static ALWAYS_INLINE uint64_t record_start(team_t *team, const request_t *request)
 {
-    team_t *team       = request->team;
-    exec_t *exec       = &request->exec;
     uint64_t signature = record_signature(&request->record);
 
     history_add(&team->route->board->history, &request->record, signature);
-    request->state  = REQUEST_RUNNING;
-    request->stage  = request->first;
-    exec->signature = signature;
-    exec->channels  = request->route->channels;
-    exec->members   = team->members;
+    return signature;
+}
+
+static ALWAYS_INLINE void set_running(request_t *request, uint64_t signature)
+{
+    request->state          = REQUEST_RUNNING;
+    request->stage          = request->first;
+    request->exec.signature = signature;
+    request->exec.channels  = request->route->channels;
+    request->exec.members   = request->team->members;
+}
+
+static ucc_status_t start(request_t *request)
+{
+    team_t *team       = request->team;
+    exec_t *exec       = &request->exec;
+    uint64_t signature = record_start(team, request);
+
+    set_running(request, signature);
     if (request_class(request) == ID_ORDERED) {
-        team->chain = hash_add(team->chain, signature);
+        team->chain += signature;
     }
-    if (likely(request->first == NULL)) {
+    if (request->first == NULL) {
         return exec_start_phase(exec, 0, &request->call);
     }
 
     exec->rank = team->rank;
     switch (request_class(request)) {
     case ID_ORDERED:
-        exec->key = team->chain;
+        exec->key = hash_add(team->key, team->chain);
         break;
     case ID_NUMBERED:
         exec->key = hash_add(team->key, signature);
@@ -118,8 +132,15 @@ static COLD ucc_status_t step_failed(request_t *request, ucc_status_t status)
     return failure_drain(request);
 }
 
+static ALWAYS_INLINE void wake_watchers(context_t *context, const team_t *team)
+{
+    if (unlikely(atomic_load_explicit(&team->route->board->watched, memory_order_relaxed))) {
+        route_wake(context, team->route);
+    }
+}
+
 /* Returns whether the request moved. If it has ended, it is left in the running list. */
-static ALWAYS_INLINE bool step(context_t *context, request_t *request)
+static bool step(context_t *context, request_t *request)
 {
     ucc_status_t status;
     bool moved;
@@ -141,12 +162,8 @@ static ALWAYS_INLINE bool step(context_t *context, request_t *request)
     moved               = request->exec.moved || (status != UCC_INPROGRESS);
     request->exec.moved = false;
     if (moved) {
-        const route_t *route = request->team->route;
-
         request->watch.quiet_since = 0;
-        if (unlikely(atomic_load_explicit(&route->board->watched, memory_order_relaxed))) {
-            route_wake(context, route);
-        }
+        wake_watchers(context, request->team);
     }
     if (status != UCC_INPROGRESS) {
         request->state  = REQUEST_FINISHED;
@@ -154,11 +171,6 @@ static ALWAYS_INLINE bool step(context_t *context, request_t *request)
         pass_turn_on(context, request);
     }
     return moved;
-}
-
-static NOINLINE bool step_again(context_t *context, request_t *request)
-{
-    return step(context, request);
 }
 
 bool progress_pass(context_t *context)
@@ -170,7 +182,7 @@ bool progress_pass(context_t *context)
     for (list_t *at = context->running.next; at != &context->running;) {
         request_t *request = container_of(at, request_t, link);
 
-        moved |= step_again(context, request);
+        moved |= step(context, request);
         at = at->next;
         if (request->state == REQUEST_FINISHED) {
             list_move(&context->finished, &request->link);
@@ -186,6 +198,16 @@ bool progress_pass(context_t *context)
     return moved;
 }
 
+static ALWAYS_INLINE void count_completion(context_t *context)
+{
+    atomic_store_explicit(&context->completions,
+                          atomic_load_explicit(&context->completions, memory_order_relaxed) + 1,
+                          memory_order_relaxed);
+    if (context->lock.needed) {
+        context_wake(context);
+    }
+}
+
 /* The request is the caller's again once its status is stored, and another thread may free it. */
 static ALWAYS_INLINE ucc_coll_callback_t hand_back(context_t *context, request_t *request)
 {
@@ -199,7 +221,7 @@ static ALWAYS_INLINE ucc_coll_callback_t hand_back(context_t *context, request_t
     request->state  = REQUEST_IDLE;
     request->engine = NULL;
     request->team->in_flight--;
-    atomic_store_explicit(&context->completions, context->completions + 1, memory_order_relaxed);
+    count_completion(context);
     __atomic_store_n(&request->handle.status, request->result, __ATOMIC_RELEASE);
     if (unlikely(engine != NULL)) {
         engine_complete(engine, &request->handle);
@@ -223,9 +245,6 @@ void progress_report(context_t *context)
         ucc_coll_callback_t callback = hand_back(context, request);
         bool is_last                 = list_is_empty(&context->finished);
 
-        if (context->lock.needed) {
-            context_wake(context);
-        }
         if (callback.cb != NULL) {
             leave(context);
             callback.cb(callback.data, status);
@@ -282,39 +301,45 @@ bool context_is_due(context_t *context)
            (clock_coarse() >= atomic_load_explicit(&context->next_watch, memory_order_relaxed));
 }
 
-/* Gives the request its id, and says whether its turn has come. */
-static ALWAYS_INLINE bool enqueue(context_t *context, request_t *request)
+static ALWAYS_INLINE void give_id(team_t *team, request_t *request)
+{
+    if (likely(request_class(request) == ID_ORDERED)) {
+        if (unlikely(team->matching == MATCH_BY_POST)) {
+            request->record.number = (uint32_t)team->turns;
+        }
+        request->record.id = ID_ORDERED | team->turns++;
+    } else if (request_class(request) == ID_NUMBERED) {
+        request->record.id =
+            ID_NUMBERED | ((uint64_t)(request->runs++ & 0xffffff) << 32) | request->record.number;
+    } else if (request->record.id & ID_COUNTED) {
+        uint64_t run = team->tag_runs[request->record.number]++;
+
+        request->record.id = (request->record.id & ~ID_RUN) | (run << ID_RUN_SHIFT);
+    }
+}
+
+/* Says whether the request's turn has come. */
+static bool enqueue(context_t *context, request_t *request)
 {
     team_t *team  = request->team;
     list_t *queue = NULL;
 
     __atomic_store_n(&request->handle.status, UCC_INPROGRESS, __ATOMIC_RELAXED);
     team->in_flight++;
-    if (unlikely(request->flags & REQUEST_TIMED)) {
+    if (request->flags & REQUEST_TIMED) {
         request->deadline = clock_now() + request->timeout;
     }
-    if (likely(request_class(request) == ID_ORDERED)) {
-        if (unlikely(team->matching == MATCH_BY_POST)) {
-            request->record.number = (uint32_t)team->turns;
-        }
-        request->record.id = ID_ORDERED | team->turns++;
-        if (likely(team->free_turns > 0)) {
+    if (request_class(request) == ID_ORDERED) {
+        if (team->free_turns > 0) {
             team->free_turns--;
         } else {
             queue = &team->waiting;
         }
-    } else if (request_class(request) == ID_NUMBERED) {
-        request->record.id =
-            ID_NUMBERED | ((uint64_t)(request->runs++ & 0xffffff) << 32) | request->record.number;
-    } else {
-        if (request->record.id & ID_COUNTED) {
-            uint64_t run = team->tag_runs[request->record.number]++;
-
-            request->record.id = (request->record.id & ~ID_RUN) | (run << ID_RUN_SHIFT);
-        }
-        queue = (find_tag(&context->running, request->tag_key) != NULL) ? &context->parked : NULL;
+    } else if ((request_class(request) == ID_TAGGED) &&
+               (find_tag(&context->running, request->tag_key) != NULL)) {
+        queue = &context->parked;
     }
-    if (likely(queue == NULL)) {
+    if (queue == NULL) {
         make_due(context, request);
         return true;
     }
@@ -327,8 +352,9 @@ void request_submit(request_t *request)
 {
     context_t *context = request->team->context;
 
+    give_id(request->team, request);
     if (enqueue(context, request)) {
-        step_again(context, request);
+        step(context, request);
     }
     if (request->state == REQUEST_FINISHED) {
         list_move(&context->finished, &request->link);
@@ -336,19 +362,11 @@ void request_submit(request_t *request)
     atomic_store_explicit(&context->busy, true, memory_order_relaxed);
 }
 
-/* Open MPI's wait loop costs more than a collective on one host takes. Other requests wait
- * meanwhile, so this is brief, unless data is moving. */
-static NOINLINE void linger(context_t *context, request_t *request)
+/* Open MPI's wait loop costs more than a collective on one host takes. */
+static void linger(context_t *context, request_t *request)
 {
     unsigned idle = 0;
 
-    if ((request->stage == NULL) && (context->patience > 0)) {
-        while ((request->state == REQUEST_RUNNING) && (idle < LINGER_SPINS) &&
-               !lock_is_wanted(&context->lock)) {
-            idle = step(context, request) ? 0 : idle + 1;
-        }
-        return;
-    }
     while ((request->state != REQUEST_FINISHED) && (idle < LINGER_PASSES) &&
            !lock_is_wanted(&context->lock)) {
         if ((context->patience == 0) && (idle > 0)) {
@@ -358,13 +376,8 @@ static NOINLINE void linger(context_t *context, request_t *request)
     }
 }
 
-void request_post(request_t *request)
+static void end_post(context_t *context, request_t *request)
 {
-    context_t *context = request->team->context;
-
-    if (likely(enqueue(context, request))) {
-        step(context, request);
-    }
     if ((request->state == REQUEST_RUNNING) && (request->flags & REQUEST_BLOCKING)) {
         linger(context, request);
     }
@@ -374,4 +387,62 @@ void request_post(request_t *request)
         context_wake(context);
     }
     progress_report(context);
+}
+
+static NOINLINE void post_in_line(context_t *context, request_t *request)
+{
+    if (enqueue(context, request)) {
+        step(context, request);
+    }
+    end_post(context, request);
+}
+
+/* Catches up on the bookkeeping that request_post() hoped to do without. */
+static NOINLINE void keep_running(context_t *context, request_t *request, uint64_t signature,
+                                  ucc_status_t status)
+{
+    enqueue(context, request);
+    set_running(request, signature);
+    request->exec.channel = request->route->channels[0];
+    if (status < 0) {
+        failure_in_request(request, status);
+    }
+    end_post(context, request);
+}
+
+/* The short path: a call that is next on its channel, and ends while we look, is in no list. */
+void request_post(request_t *request)
+{
+    team_t *team       = request->team;
+    context_t *context = team->context;
+    bool ordered       = (request_class(request) == ID_ORDERED);
+    ucc_coll_callback_t callback;
+    ucc_status_t status;
+    uint64_t signature;
+    unsigned polls;
+
+    give_id(team, request);
+    if (unlikely((request->first != NULL) || (request->engine != NULL) ||
+                 (ordered && (team->free_turns == 0)))) {
+        post_in_line(context, request);
+        return;
+    }
+    signature = record_start(team, request);
+    team->chain += ordered ? signature : 0;
+    polls  = (context->patience == 0)              ? 0
+             : (request->flags & REQUEST_BLOCKING) ? BLOCKING_POLLS
+                                                   : POLLS;
+    status = channel_start(request->route->channels[0], &request->call, signature, polls);
+    wake_watchers(context, team);
+    if (unlikely(status != UCC_OK)) {
+        keep_running(context, request, signature, status);
+        return;
+    }
+    callback = request->callback;
+    count_completion(context);
+    __atomic_store_n(&request->handle.status, UCC_OK, __ATOMIC_RELEASE);
+    lock_release(&context->lock);
+    if (callback.cb != NULL) {
+        callback.cb(callback.data, UCC_OK);
+    }
 }

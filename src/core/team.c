@@ -234,7 +234,6 @@ ucc_status_t team_seat(team_t *team, const badge_t *badges)
     }
     route->board->rank = team->rank;
     route->board->size = team->size;
-    team->chain        = team->key;
     team->free_turns   = (route->n_neighbours == 0) ? OVERLAPPING_CALLS : 1;
     team->state        = TEAM_READY;
     log_info("team %s: rank %d of %d, sharing memory with %d, in %d levels; cache %d, NUMA node %d",

@@ -79,12 +79,12 @@ static inline ucc_status_t exec_after_phase(exec_t *exec, ucc_status_t status)
 static inline ucc_status_t exec_start_phase(exec_t *exec, int channel, const call_t *call)
 {
     exec->channel = exec->channels[channel];
-    return exec_after_phase(exec, channel_start(exec->channel, call, exec->signature));
+    return exec_after_phase(exec, channel_start(exec->channel, call, exec->signature, 0));
 }
 
 static inline ucc_status_t exec_progress_phase(exec_t *exec)
 {
-    return exec_after_phase(exec, channel_progress(exec->channel));
+    return exec_after_phase(exec, channel_progress(exec->channel, 0));
 }
 
 /* ---- transfer.c: messages ---- */

@@ -4,8 +4,6 @@
  * 48 bytes. Positions are read once in 16 calls, and never if all members read from all. */
 #include "shm/channel_internal.h"
 
-#include "base/hash.h"
-
 #include <string.h>
 
 enum {
@@ -14,6 +12,7 @@ enum {
     PERSONAL  = 4,
     GATHERS   = 8,
     VARIES    = 16,
+    REDUCES   = 32,
 
     STAMP_NUMBER = 0xffff
 };
@@ -21,7 +20,7 @@ enum {
 static const uint8_t shapes[COLL_COUNT] = {
     [COLL_ALLGATHER]       = GATHERS,
     [COLL_ALLGATHERV]      = GATHERS | VARIES,
-    [COLL_ALLREDUCE]       = 0,
+    [COLL_ALLREDUCE]       = REDUCES,
     [COLL_ALLTOALL]        = PERSONAL | GATHERS,
     [COLL_ALLTOALLV]       = PERSONAL | GATHERS | VARIES,
     [COLL_BARRIER]         = 0,
@@ -30,9 +29,9 @@ static const uint8_t shapes[COLL_COUNT] = {
     [COLL_FANOUT]          = FROM_ROOT,
     [COLL_GATHER]          = TO_ROOT | GATHERS,
     [COLL_GATHERV]         = TO_ROOT | GATHERS | VARIES,
-    [COLL_REDUCE]          = TO_ROOT,
-    [COLL_REDUCE_SCATTER]  = PERSONAL,
-    [COLL_REDUCE_SCATTERV] = PERSONAL | VARIES,
+    [COLL_REDUCE]          = TO_ROOT | REDUCES,
+    [COLL_REDUCE_SCATTER]  = PERSONAL | REDUCES,
+    [COLL_REDUCE_SCATTERV] = PERSONAL | VARIES | REDUCES,
     [COLL_SCATTER]         = FROM_ROOT | PERSONAL,
     [COLL_SCATTERV]        = FROM_ROOT | PERSONAL | VARIES,
 };
@@ -105,102 +104,107 @@ void channel_cleanup(channel_t *channel)
     lane_release(&channel->lane);
 }
 
-static ALWAYS_INLINE void pattern_init(pattern_t *pattern, const call_t *call)
+static ALWAYS_INLINE bool shape_sends(unsigned shape, const call_t *call)
 {
-    unsigned shape = shapes[call->coll];
-    bool is_root   = (call->rank == call->root);
-    bool writes    = is_root || !(shape & FROM_ROOT);
-    bool reads     = is_root || !(shape & TO_ROOT);
+    return !(shape & ((call->rank == call->root) ? TO_ROOT : FROM_ROOT));
+}
+
+static ALWAYS_INLINE bool shape_is_brief(unsigned shape, const call_t *call)
+{
     size_t n_pipes = (shape & PERSONAL) ? (size_t)call->size - 1 : 1;
 
-    pattern->sends        = writes && !(is_root && (shape & TO_ROOT));
+    return !(shape & VARIES) && (call->src.block * n_pipes <= SLOT_DATA);
+}
+
+static ALWAYS_INLINE void pattern_init(pattern_t *pattern, unsigned shape, const call_t *call)
+{
+    bool is_root = (call->rank == call->root);
+    bool reads   = is_root || !(shape & TO_ROOT);
+
+    pattern->sends        = shape_sends(shape, call);
     pattern->personal     = shape & PERSONAL;
     pattern->gathers      = shape & GATHERS;
-    pattern->keeps        = writes && reads;
+    pattern->keeps        = is_root || !(shape & (FROM_ROOT | TO_ROOT));
     pattern->varies       = shape & VARIES;
-    pattern->brief        = !(shape & VARIES) && (call->src.block * n_pipes <= SLOT_DATA);
+    pattern->brief        = shape_is_brief(shape, call);
     pattern->first_source = (shape & FROM_ROOT) ? call->root : 0;
     pattern->end_source   = (shape & FROM_ROOT) ? call->root + 1 : (reads ? call->size : 0);
     pattern->first_reader = (shape & TO_ROOT) ? call->root : 0;
     pattern->end_reader   = (shape & TO_ROOT) ? call->root + 1 : call->size;
 }
 
-static ALWAYS_INLINE void brief_send(const channel_t *channel, slot_t *slot)
+/* A call of memcpy costs more than a word or two. */
+static ALWAYS_INLINE void copy_brief(char *to, const char *from, size_t bytes)
 {
-    const call_t *call = channel->call;
-    size_t block       = call->src.block;
+    if (bytes - 8 <= 8) {
+        memcpy(to, from, 8);
+        memcpy(to + bytes - 8, from + bytes - 8, 8);
+    } else if (bytes == 4) {
+        memcpy(to, from, 4);
+    } else if (bytes > 0) {
+        memcpy(to, from, bytes);
+    }
+}
 
-    if (!channel->pattern.sends || (block == 0)) {
+static ALWAYS_INLINE void brief_send(unsigned shape, const call_t *call, slot_t *slot)
+{
+    size_t block = call->src.block;
+
+    if (!shape_sends(shape, call)) {
         return;
     }
-    if (channel->pattern.personal) {
+    if (shape & PERSONAL) {
         size_t before = (size_t)call->rank * block;
 
-        memcpy(slot->data, call->src.base, before);
-        memcpy(slot->data + before, call->src.base + before + block,
-               (size_t)(call->size - call->rank - 1) * block);
+        copy_brief(slot->data, call->src.base, before);
+        copy_brief(slot->data + before, call->src.base + before + block,
+                   (size_t)(call->size - call->rank - 1) * block);
     } else {
-        memcpy(slot->data, call->src.base, block);
+        copy_brief(slot->data, call->src.base, block);
     }
 }
 
-static ALWAYS_INLINE const char *brief_input(const channel_t *channel, int source)
+static ALWAYS_INLINE const char *brief_input(const channel_t *channel, unsigned shape,
+                                             const call_t *call, int source)
 {
-    const call_t *call = channel->call;
-
-    if (source == channel->rank) {
-        return call->src.base + (channel->pattern.personal ? (size_t)source * call->src.block : 0);
+    if (source == call->rank) {
+        return call->src.base + ((shape & PERSONAL) ? (size_t)source * call->src.block : 0);
     }
     return channel_slot(channel, source)->data +
-           pattern_pipe(&channel->pattern, source, channel->rank) * call->src.block;
+           ((shape & PERSONAL) ? (size_t)(call->rank - (call->rank > source)) * call->src.block
+                               : 0);
 }
 
-static ALWAYS_INLINE ucc_status_t brief_read(const channel_t *channel)
+/* Looks up to `polls` more times before it gives up. */
+static ALWAYS_INLINE ucc_status_t await_stamp(channel_t *channel, int source, unsigned polls)
 {
-    const pattern_t *pattern = &channel->pattern;
-    const call_t *call       = channel->call;
-    size_t block             = call->dst.block;
-    const void *inputs[CHANNEL_MAX_RANKS];
+    const _Atomic uint64_t *theirs = &channel_slot(channel, source)->stamp;
+    uint64_t expected              = channel->stamp;
+    uint64_t stamp;
 
-    if ((block == 0) || (pattern->end_source == 0)) {
-        return UCC_OK;
-    }
-    if (call->reducer != NULL) {
-        for (int source = 0; source < channel->size; source++) {
-            inputs[source] = brief_input(channel, source);
+    while ((stamp = atomic_load_explicit(theirs, memory_order_acquire)) != expected) {
+        if (polls-- > 0) {
+            continue;
         }
-        return call->reducer->kernel(call->reducer, call->dst.base, inputs, channel->size, block,
-                                     call->divisor);
-    }
-    for (int source = pattern->first_source; source < pattern->end_source; source++) {
-        char *to         = call->dst.base + (pattern->gathers ? (size_t)source * block : 0);
-        const char *from = brief_input(channel, source);
-
-        if (to != from) {
-            memcpy(to, from, block);
+        channel->next_source = source;
+        if (likely(!stamps_coincide(stamp, expected))) {
+            return UCC_INPROGRESS;
         }
+        channel->culprit = source;
+        return UCC_ERR_INVALID_PARAM;
     }
     return UCC_OK;
 }
 
-static ALWAYS_INLINE ucc_status_t collect_stamps(channel_t *channel)
+static ALWAYS_INLINE ucc_status_t collect_stamps(channel_t *channel, const pattern_t *pattern,
+                                                 int first, unsigned polls)
 {
-    const pattern_t *pattern = &channel->pattern;
+    for (int source = first; source < pattern->end_source; source++) {
+        ucc_status_t status =
+            (source == channel->rank) ? UCC_OK : await_stamp(channel, source, polls);
 
-    for (int source = channel->next_source; source < pattern->end_source; source++) {
-        uint64_t stamp;
-
-        if (source == channel->rank) {
-            continue;
-        }
-        stamp = atomic_load_explicit(&channel_slot(channel, source)->stamp, memory_order_acquire);
-        if (stamp != channel->stamp) {
-            channel->next_source = source;
-            if (likely(!stamps_coincide(stamp, channel->stamp))) {
-                return UCC_INPROGRESS;
-            }
-            channel->culprit = source;
-            return UCC_ERR_INVALID_PARAM;
+        if (status != UCC_OK) {
+            return status;
         }
     }
     if (pattern->end_source - pattern->first_source + !pattern->keeps == channel->size) {
@@ -211,60 +215,62 @@ static ALWAYS_INLINE ucc_status_t collect_stamps(channel_t *channel)
 
 ucc_status_t channel_collect_stamps(channel_t *channel)
 {
-    return collect_stamps(channel);
+    return collect_stamps(channel, &channel->pattern, channel->next_source, 0);
 }
 
-/* Members that only ever send never read a stamp, so they compare some whenever the slots fill. */
-static NOINLINE ucc_status_t await_slot(channel_t *channel)
+static ALWAYS_INLINE ucc_status_t brief_read(channel_t *channel, unsigned shape,
+                                             const pattern_t *pattern, int first, unsigned polls)
 {
-    if (!channel_has_passed(channel, channel->calls - CHANNEL_SLOTS + 1)) {
-        return UCC_INPROGRESS;
+    const call_t *call = channel->call;
+    size_t block       = call->dst.block;
+    bool reduces       = (shape & REDUCES) && (pattern->end_source > 0);
+    const void *inputs[CHANNEL_MAX_RANKS];
+    ucc_status_t status;
+
+    /* Whatever can be done before the stamps come is free. */
+    for (int source = 0; reduces && (source < call->size); source++) {
+        inputs[source] = brief_input(channel, shape, call, source);
     }
-    return channel_finds_disagreement(channel) ? UCC_ERR_INVALID_PARAM : UCC_OK;
-}
+    status = collect_stamps(channel, pattern, first, polls);
+    if ((status != UCC_OK) || (block == 0)) {
+        return status;
+    }
+    if (reduces) {
+        return call->reducer->kernel(call->reducer, call->dst.base, inputs, call->size, block,
+                                     call->divisor);
+    }
+    for (int source = pattern->first_source; source < pattern->end_source; source++) {
+        char *to         = call->dst.base + ((shape & GATHERS) ? (size_t)source * block : 0);
+        const char *from = brief_input(channel, shape, call, source);
 
-static ALWAYS_INLINE ucc_status_t publish(channel_t *channel)
-{
-    slot_t *slot = channel_own_slot(channel);
-
-    if (unlikely(channel->calls - channel->passed >= CHANNEL_SLOTS)) {
-        ucc_status_t status = await_slot(channel);
-
-        if (status != UCC_OK) {
-            return status;
+        if (to != from) {
+            copy_brief(to, from, block);
         }
     }
-    channel->lane_marks[channel->calls % CHANNEL_SLOTS] = channel->lane.head;
-    if (likely(channel->pattern.brief)) {
-        brief_send(channel, slot);
-    } else if (!stream_open(channel)) {
-        return UCC_INPROGRESS;
-    }
-    atomic_store_explicit(&slot->stamp, channel->stamp, memory_order_release);
-    channel->state = CHANNEL_STAMPS;
-    channel->moved = true;
     return UCC_OK;
 }
 
-static ALWAYS_INLINE ucc_status_t advance(channel_t *channel)
+/* Readers have had the next slot's lines in their caches since its last use. Taking them back now
+ * leaves the next call a single transfer, the reader's, where it would need two. */
+static ALWAYS_INLINE void reclaim_next_slot(const channel_t *channel, size_t bytes)
 {
-    ucc_status_t status;
+    const char *next = (const char *)&channel->mine->slots[(channel->calls + 1) % CHANNEL_SLOTS];
 
-    if (channel->state == CHANNEL_ROOM) {
-        status = publish(channel);
-        if (unlikely(status != UCC_OK)) {
-            return status;
-        }
+    for (size_t at = 0; at < offsetof(slot_t, data) + bytes; at += CACHE_LINE) {
+        cpu_prefetch_for_write(next + at);
     }
-    if (likely(channel->pattern.brief)) {
-        status = collect_stamps(channel);
-        if (status == UCC_OK) {
-            status = brief_read(channel);
-        }
-    } else {
-        status = stream_progress(channel);
-    }
-    if (status == UCC_OK) {
+}
+
+static ALWAYS_INLINE void stamp_slot(channel_t *channel, slot_t *slot)
+{
+    atomic_store_explicit(&slot->stamp, channel->stamp, memory_order_release);
+    channel->state = CHANNEL_STAMPS;
+    channel->moved = true;
+}
+
+static ALWAYS_INLINE ucc_status_t finish(channel_t *channel, ucc_status_t status)
+{
+    if (likely(status == UCC_OK)) {
         channel->calls++;
         channel->state = CHANNEL_IDLE;
         channel->moved = true;
@@ -274,20 +280,109 @@ static ALWAYS_INLINE ucc_status_t advance(channel_t *channel)
     return status;
 }
 
-ucc_status_t channel_start(channel_t *channel, const call_t *call, uint64_t signature)
+static ALWAYS_INLINE bool has_free_slot(const channel_t *channel)
 {
-    channel->call    = call;
-    channel->history = hash_add(channel->history, signature);
-    channel->stamp   = (channel->history << 16) | ((channel->calls + 1) & STAMP_NUMBER);
-    channel->state   = CHANNEL_ROOM;
-    pattern_init(&channel->pattern, call);
-    channel->next_source = channel->pattern.first_source;
-    return advance(channel);
+    return channel->calls - channel->passed < CHANNEL_SLOTS;
 }
 
-ucc_status_t channel_progress(channel_t *channel)
+static ALWAYS_INLINE void mark_lane(channel_t *channel)
 {
-    return advance(channel);
+    channel->lane_marks[channel->calls % CHANNEL_SLOTS] = channel->lane.head;
+}
+
+static ucc_status_t publish(channel_t *channel)
+{
+    if (!has_free_slot(channel)) {
+        if (!channel_has_passed(channel, channel->calls - CHANNEL_SLOTS + 1)) {
+            return UCC_INPROGRESS;
+        }
+        /* Members that only ever send never read a stamp otherwise. */
+        if (channel_finds_disagreement(channel)) {
+            return UCC_ERR_INVALID_PARAM;
+        }
+    }
+    mark_lane(channel);
+    if (channel->pattern.brief) {
+        brief_send(shapes[channel->call->coll], channel->call, channel_own_slot(channel));
+    } else if (!stream_open(channel)) {
+        return UCC_INPROGRESS;
+    }
+    stamp_slot(channel, channel_own_slot(channel));
+    reclaim_next_slot(channel, 0);
+    return UCC_OK;
+}
+
+ucc_status_t channel_progress(channel_t *channel, unsigned polls)
+{
+    ucc_status_t status = (channel->state == CHANNEL_ROOM) ? publish(channel) : UCC_OK;
+
+    if (status != UCC_OK) {
+        return status;
+    }
+    return finish(channel, channel->pattern.brief
+                               ? brief_read(channel, shapes[channel->call->coll], &channel->pattern,
+                                            channel->next_source, polls)
+                               : stream_progress(channel, polls));
+}
+
+static NOINLINE ucc_status_t start_any(channel_t *channel, unsigned polls)
+{
+    pattern_init(&channel->pattern, shapes[channel->call->coll], channel->call);
+    channel->next_source = channel->pattern.first_source;
+    channel->state       = CHANNEL_ROOM;
+    return channel_progress(channel, polls);
+}
+
+/* The same steps as start_any() takes, compiled for one collective and with the stamp first. */
+static ALWAYS_INLINE ucc_status_t start_brief(channel_t *channel, coll_t coll, unsigned polls)
+{
+    const call_t *call = channel->call;
+    slot_t *slot       = channel_own_slot(channel);
+    unsigned shape     = shapes[coll];
+    ucc_status_t status;
+    pattern_t pattern;
+
+    if (unlikely(!shape_is_brief(shape, call) || !has_free_slot(channel))) {
+        return start_any(channel, polls);
+    }
+    brief_send(shape, call, slot);
+    stamp_slot(channel, slot);
+    reclaim_next_slot(channel, call->src.block);
+    mark_lane(channel);
+    pattern_init(&pattern, shape, call);
+    status = brief_read(channel, shape, &pattern, pattern.first_source, polls);
+    if (unlikely(status != UCC_OK)) {
+        pattern_init(&channel->pattern, shape, call);
+    }
+    return finish(channel, status);
+}
+
+ucc_status_t channel_start(channel_t *channel, const call_t *call, uint64_t signature,
+                           unsigned polls)
+{
+    /* Signatures are well mixed already, so a rotation is enough to make their order count. */
+    channel->history = ((channel->history << 7) | (channel->history >> 57)) + signature;
+    channel->stamp =
+        (channel->history & ~(uint64_t)STAMP_NUMBER) | ((channel->calls + 1) & STAMP_NUMBER);
+    channel->call = call;
+    switch (call->coll) {
+    case COLL_ALLGATHER:
+        return start_brief(channel, COLL_ALLGATHER, polls);
+    case COLL_ALLREDUCE:
+        return start_brief(channel, COLL_ALLREDUCE, polls);
+    case COLL_ALLTOALL:
+        return start_brief(channel, COLL_ALLTOALL, polls);
+    case COLL_BARRIER:
+        return start_brief(channel, COLL_BARRIER, polls);
+    case COLL_BCAST:
+        return start_brief(channel, COLL_BCAST, polls);
+    case COLL_REDUCE:
+        return start_brief(channel, COLL_REDUCE, polls);
+    case COLL_REDUCE_SCATTER:
+        return start_brief(channel, COLL_REDUCE_SCATTER, polls);
+    default:
+        return start_any(channel, polls);
+    }
 }
 
 bool channel_awaits(const channel_t *channel, int member)

@@ -136,9 +136,12 @@ void channel_init(channel_t *channel, channel_member_t *members, int size, int r
 void channel_cleanup(channel_t *channel);
 
 /* Both return UCC_INPROGRESS until the call is over. `call` must stay valid until then, and
- * `signature` must be equal on all members. After an error the channel is of no more use. */
-ucc_status_t channel_start(channel_t *channel, const call_t *call, uint64_t signature);
-ucc_status_t channel_progress(channel_t *channel);
+ * `signature` must be equal on all members. After an error the channel is of no more use.
+ * They look at a word that they wait for `polls` more times, a nanosecond or so each, before they
+ * return. */
+ucc_status_t channel_start(channel_t *channel, const call_t *call, uint64_t signature,
+                           unsigned polls);
+ucc_status_t channel_progress(channel_t *channel, unsigned polls);
 
 /* For a stalled call. Whether it cannot go on without `member`. */
 bool channel_awaits(const channel_t *channel, int member);

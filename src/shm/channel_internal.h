@@ -56,7 +56,7 @@ ucc_status_t channel_collect_stamps(channel_t *channel);
 
 /* Finds a region and fills the first chunk, short of stamping. False if there is no room yet. */
 bool stream_open(channel_t *channel);
-ucc_status_t stream_progress(channel_t *channel);
+ucc_status_t stream_progress(channel_t *channel, unsigned polls);
 bool stream_awaits(const channel_t *channel, int member);
 
 #endif

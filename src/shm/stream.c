@@ -23,6 +23,7 @@ enum {
     MIN_CHUNK      = 4 * KIB,
     PAIR_REGION    = 256 * KIB,
     MAX_REGION     = LANE_BYTES / 2, /* so that a call can start while the last is being read */
+    POLLS_A_TURN   = 16,             /* what a fruitless turn of stream_progress() costs */
     CHUNKS_AT_ONCE = 16              /* then other requests get their turn */
 };
 
@@ -330,11 +331,13 @@ static ucc_status_t meet_sources(channel_t *channel)
     return status;
 }
 
-ucc_status_t stream_progress(channel_t *channel)
+ucc_status_t stream_progress(channel_t *channel, unsigned polls)
 {
     stream_t *stream = &channel->stream;
 
-    for (int turn = 0; turn < CHUNKS_AT_ONCE; turn++) {
+    unsigned patience = polls / POLLS_A_TURN;
+
+    for (int chunks = 0; chunks < CHUNKS_AT_ONCE;) {
         bool sent           = send_chunk(channel);
         ucc_status_t status = (channel->state == CHANNEL_STAMPS) ? meet_sources(channel) : UCC_OK;
         size_t bytes        = (status == UCC_OK) ? readable(channel) : 0;
@@ -348,10 +351,12 @@ ucc_status_t stream_progress(channel_t *channel)
                              (stream->read == stream->to_read))) {
             return status;
         }
-        if (!sent && (bytes == 0)) {
+        if (sent || (bytes > 0)) {
+            channel->moved = true;
+            chunks++;
+        } else if (patience-- == 0) {
             break;
         }
-        channel->moved = true;
     }
     return UCC_INPROGRESS;
 }
