@@ -30,7 +30,8 @@ static ALWAYS_INLINE ucc_status_t init(const ucc_coll_args_t *args, team_t *team
     return status;
 }
 
-ucc_status_t ucc_collective_init(ucc_coll_args_t *args, ucc_coll_req_h *handle, ucc_team_h team)
+FLATTEN ucc_status_t ucc_collective_init(ucc_coll_args_t *args, ucc_coll_req_h *handle,
+                                         ucc_team_h team)
 {
     request_t *request = NULL;
     ucc_status_t status;
@@ -84,7 +85,7 @@ ucc_status_t collective_check_post(request_t *request)
     return UCC_OK;
 }
 
-ucc_status_t ucc_collective_post(ucc_coll_req_h handle)
+FLATTEN ucc_status_t ucc_collective_post(ucc_coll_req_h handle)
 {
     request_t *request = (request_t *)handle;
     ucc_status_t status;
@@ -129,7 +130,7 @@ ucc_status_t ucc_collective_init_and_post(ucc_coll_args_t *args, ucc_coll_req_h 
     return status;
 }
 
-ucc_status_t ucc_collective_finalize(ucc_coll_req_h handle)
+FLATTEN ucc_status_t ucc_collective_finalize(ucc_coll_req_h handle)
 {
     request_t *request = (request_t *)handle;
     context_t *context;

@@ -10,6 +10,7 @@
 
 #define COLD                    __attribute__((cold, noinline))
 #define NOINLINE                __attribute__((noinline))
+#define FLATTEN                 __attribute__((flatten))
 #define ALWAYS_INLINE           inline __attribute__((always_inline))
 #define PRINTF_LIKE(text, args) __attribute__((format(printf, text, args)))
 

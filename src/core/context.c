@@ -87,7 +87,7 @@ ucc_status_t context_create(ucc_lib_h lib, const context_spec_t *spec, const ucc
     return UCC_OK;
 }
 
-static void context_free(context_t *context)
+static NOINLINE void context_free(context_t *context)
 {
     request_free_spares(context);
     route_free_retired(context, true);

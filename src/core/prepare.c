@@ -230,7 +230,7 @@ static void trace(const request_t *request, const char *step)
               request->algorithm);
 }
 
-void prepare_trace(const request_t *request, const char *step)
+NOINLINE void prepare_trace(const request_t *request, const char *step)
 {
     if ((request->team->context->options.coll_trace >= LOG_LEVEL_DEBUG) &&
         (request->team->route != NULL)) {
@@ -238,7 +238,7 @@ void prepare_trace(const request_t *request, const char *step)
     }
 }
 
-ucc_status_t prepare_stages(request_t *request, const extras_t *extras)
+NOINLINE ucc_status_t prepare_stages(request_t *request, const extras_t *extras)
 {
     team_t *team             = request->team;
     const options_t *options = &team->context->options;

@@ -15,7 +15,7 @@ typedef struct {
 
 /* Requests are never returned to the heap before their context, so using one after finalize is
  * caught rather than fatal. */
-request_t *request_grow(context_t *context)
+NOINLINE request_t *request_grow(context_t *context)
 {
     request_t *request = aligned_alloc(CACHE_LINE, round_up(sizeof(*request), CACHE_LINE));
 
@@ -56,7 +56,7 @@ void *request_calloc(request_t *request, size_t bytes)
 }
 
 /* Also restores what request_new() counts on: only a request with stages changes those fields. */
-void request_release(request_t *request)
+NOINLINE void request_release(request_t *request)
 {
     for (stage_t *stage = request->stages; stage != NULL; stage = stage->next) {
         if (stage->release != NULL) {

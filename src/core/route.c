@@ -102,7 +102,7 @@ static ucc_status_t open_channel(context_t *context, route_t *route, int index,
         char *segment = members[rank].peer->segment.base;
         char *page    = segment + badges[rank].block + page_offset(context, route, index);
 
-        views[i] = (channel_member_t){(channel_page_t *)page, segment};
+        views[i] = (channel_member_t){(channel_page_t *)page, segment, 0};
     }
     channel_init(channel, views, group->size, group->rank, hash_add(key, (uint64_t)index),
                  &context->lanes);
@@ -205,7 +205,7 @@ void route_free_retired(context_t *context, bool all)
     }
 }
 
-void route_wake(context_t *context, const route_t *route)
+NOINLINE void route_wake(context_t *context, const route_t *route)
 {
     atomic_store_explicit(&route->board->watched, false, memory_order_relaxed);
     for (int i = 0; i < route->n_neighbours; i++) {

@@ -16,7 +16,7 @@
 #define FIRST_NAP   0.001
 #define LONGEST_NAP 0.02
 
-void context_wake(context_t *context)
+NOINLINE void context_wake(context_t *context)
 {
     link_wake(&context->link, &context->link.self);
 }

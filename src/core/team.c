@@ -265,7 +265,7 @@ void team_give_up(team_t *team, ucc_status_t status)
     team->state = TEAM_FAILED;
 }
 
-ucc_status_t team_refuse(team_t *team, const char *function)
+NOINLINE ucc_status_t team_refuse(team_t *team, const char *function)
 {
     if (team_state(team) == TEAM_ABORTING) {
         failure_abort(team);
@@ -318,7 +318,7 @@ void team_discard(team_t *team)
     team_destroy(team);
 }
 
-void team_free(team_t *team)
+NOINLINE void team_free(team_t *team)
 {
     for (int rank = 0; rank < team->size; rank++) {
         team->members[rank].peer->refs--;

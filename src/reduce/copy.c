@@ -2,6 +2,7 @@
 
 #include "base/compiler.h"
 
+#include <stdbool.h>
 #include <string.h>
 
 static void copy_cached(char *streamed, char *plain, const char *from, size_t begin, size_t end)
@@ -50,6 +51,37 @@ STREAM_LINES(stream_32, "avx2", __m256i, _mm256_loadu_si256, _mm256_stream_si256
 STREAM_LINES(stream_64, "avx512f", __m512i, _mm512_loadu_si512, _mm512_stream_si512,
              _mm512_storeu_si512)
 
+__attribute__((target("avx2"))) static void move_32(char *to, const char *from, size_t bytes)
+{
+    enum { PARTS = 4, STEP = PARTS * sizeof(__m256i) };
+    size_t at = -(uintptr_t)to % sizeof(__m256i);
+
+    _mm256_storeu_si256((void *)to, _mm256_loadu_si256((const void *)from));
+    for (bool last = false; !last; at += STEP) {
+        __m256i parts[PARTS];
+
+        last = (at + STEP >= bytes);
+        at   = last ? bytes - STEP : at;
+        _Pragma("GCC unroll 4") for (size_t k = 0; k < PARTS; k++)
+        {
+            parts[k] = _mm256_loadu_si256((const __m256i *)(from + at) + k);
+        }
+        _Pragma("GCC unroll 4") for (size_t k = 0; k < PARTS; k++)
+        {
+            _mm256_storeu_si256((__m256i *)(to + at) + k, parts[k]);
+        }
+    }
+}
+
+void copy_plain(void *to, const void *from, size_t bytes)
+{
+    if ((bytes >= KIB) && __builtin_cpu_supports("avx2")) {
+        move_32(to, from, bytes);
+    } else {
+        memcpy(to, from, bytes);
+    }
+}
+
 size_t copy_streaming_widest(void)
 {
     if (__builtin_cpu_supports("avx512f")) {
@@ -76,6 +108,11 @@ void copy_streaming_with(size_t width, void *streamed, void *plain, const void *
 }
 
 #else
+
+void copy_plain(void *to, const void *from, size_t bytes)
+{
+    memcpy(to, from, bytes);
+}
 
 size_t copy_streaming_widest(void)
 {

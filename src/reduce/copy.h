@@ -1,10 +1,15 @@
-/* Copies whose stores bypass the cache. Buffers have any size and alignment, and do not overlap.
+/* Copies into and out of shared memory. Buffers have any size and alignment, and do not overlap.
  * CPUs other than x86-64 use memcpy. */
 #ifndef TUTTI_REDUCE_COPY_H
 #define TUTTI_REDUCE_COPY_H
 
 #include <stddef.h>
 
+/* With vector moves, which are up to a tenth faster than memcpy's string instruction when another
+ * core holds the lines. */
+void copy_plain(void *to, const void *from, size_t bytes);
+
+/* With stores that bypass the cache. */
 void copy_streaming(void *to, const void *from, size_t bytes);
 
 /* Reads `from` once, and fills `plain` too, with ordinary stores. */

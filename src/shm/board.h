@@ -9,7 +9,6 @@
 
 #include <stdatomic.h>
 #include <stdbool.h>
-#include <string.h>
 
 /* How the ranks know which of their calls belong together: the top bits of a record's id. */
 #define ID_ORDERED  (UINT64_C(1) << 62) /* the n-th posted, in an order that all ranks share */
@@ -92,12 +91,12 @@ typedef struct {
 /* Independent products, so that the short path waits for one multiplication only. */
 static inline uint64_t record_signature(const record_t *record)
 {
-    uint64_t words[4];
+    uint64_t kind = record->coll | ((uint32_t)record->op << 8) | ((uint32_t)record->type << 16);
 
-    _Static_assert(sizeof(words) == sizeof(*record), "a record has no padding");
-    memcpy(words, record, sizeof(words));
-    return words[0] * UINT64_C(0xd6e8feb86659fd93) + words[1] * UINT64_C(0xa0761d6478bd642f) +
-           words[2] * UINT64_C(0xe7037ed1a0b428db) + words[3] * UINT64_C(0x8ebc6af09c88c6e3);
+    return record->id * UINT64_C(0xd6e8feb86659fd93) +
+           record->bytes * UINT64_C(0xa0761d6478bd642f) +
+           (record->number | (kind << 32)) * UINT64_C(0xe7037ed1a0b428db) +
+           (record->root | ((uint64_t)record->shape << 32)) * UINT64_C(0x8ebc6af09c88c6e3);
 }
 
 /* Whether equal ids on two ranks mean the same call. */

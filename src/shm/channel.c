@@ -14,7 +14,8 @@ enum {
     VARIES    = 16,
     REDUCES   = 32,
 
-    STAMP_NUMBER = 0xffff
+    STAMP_NUMBER    = 0xffff,
+    SHARING_A_CACHE = 16 /* at most, we guess */
 };
 
 static const uint8_t shapes[COLL_COUNT] = {
@@ -89,13 +90,14 @@ static bool lane_is_drained(lane_user_t *user)
 void channel_init(channel_t *channel, channel_member_t *members, int size, int rank, uint64_t key,
                   lane_pool_t *lanes)
 {
-    *channel = (channel_t){.members = members,
-                           .mine    = members[rank].page,
-                           .size    = size,
-                           .rank    = rank,
-                           .history = key,
-                           .culprit = -1,
-                           .lane    = {.pool = lanes, .is_drained = lane_is_drained}};
+    *channel             = (channel_t){.members = members,
+                                       .mine    = members[rank].page,
+                                       .size    = size,
+                                       .rank    = rank,
+                                       .history = key,
+                                       .culprit = -1,
+                                       .lane    = {.pool = lanes, .is_drained = lane_is_drained}};
+    channel->cache_share = lanes->cache_bytes / (2 * min_size((size_t)size, SHARING_A_CACHE));
     stager_init(&channel->stager, lanes->streaming);
 }
 
@@ -347,13 +349,13 @@ static ALWAYS_INLINE ucc_status_t start_brief(channel_t *channel, coll_t coll, u
     }
     brief_send(shape, call, slot);
     stamp_slot(channel, slot);
-    reclaim_next_slot(channel, call->src.block);
     mark_lane(channel);
     pattern_init(&pattern, shape, call);
     status = brief_read(channel, shape, &pattern, pattern.first_source, polls);
     if (unlikely(status != UCC_OK)) {
         pattern_init(&channel->pattern, shape, call);
     }
+    reclaim_next_slot(channel, call->src.block);
     return finish(channel, status);
 }
 

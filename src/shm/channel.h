@@ -57,6 +57,7 @@ typedef struct {
 
 typedef struct {
     _Atomic uint64_t position;
+    _Alignas(2 * CACHE_LINE) _Atomic uint64_t beacon; /* counts chunks read; see stager.h */
     slot_t slots[CHANNEL_SLOTS];
     char spare[]; /* the region of last resort, when there is no lane to be had */
 } channel_page_t;
@@ -64,6 +65,7 @@ typedef struct {
 typedef struct {
     channel_page_t *page;
     char *segment;
+    uint64_t beacon; /* as last seen */
 } channel_member_t;
 
 /* What a call is waiting for. */
@@ -93,6 +95,7 @@ typedef struct {
     size_t chunk;
     size_t to_send, sent, may_send; /* offsets within a block, common to all pipes */
     size_t to_read, read;
+    bool bypasses_cache;
 } stream_t;
 
 typedef struct channel {
@@ -117,6 +120,7 @@ typedef struct channel {
     size_t bytes_sent, bytes_expected;
 
     stream_t stream;
+    size_t cache_share; /* what is left for a result of the last-level cache */
     lane_user_t lane;
     uint64_t lane_marks[CHANNEL_SLOTS]; /* the lane's head when each recent call began */
     stager_t stager;

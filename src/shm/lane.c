@@ -1,5 +1,7 @@
 #include "shm/lane.h"
 
+#include <unistd.h>
+
 /* Taking a lane over costs a cache miss per peer, so a few busy teams get one each first. */
 enum { UNCONTESTED_LANES = 4 };
 
@@ -7,10 +9,12 @@ void lane_pool_init(lane_pool_t *pool, arena_t *arena, const options_t *options)
 {
     /* Half the segment stays for teams and mailboxes, which cannot do without. */
     size_t affordable = arena->segment.bytes / 2 / LANE_BYTES;
+    long cache        = (options->shm_streaming == SWITCH_NO) ? 0 : sysconf(_SC_LEVEL3_CACHE_SIZE);
 
-    *pool = (lane_pool_t){.arena     = arena,
-                          .limit     = (unsigned)min_size(options->shm_lanes, affordable),
-                          .streaming = options->shm_streaming};
+    *pool = (lane_pool_t){.arena       = arena,
+                          .limit       = (unsigned)min_size(options->shm_lanes, affordable),
+                          .streaming   = options->shm_streaming,
+                          .cache_bytes = (cache > 0) ? (size_t)cache : SIZE_MAX};
     list_init(&pool->users);
 }
 

@@ -17,6 +17,7 @@ typedef struct {
     unsigned count;
     unsigned limit;
     option_switch_t streaming;
+    size_t cache_bytes; /* of the last level */
 } lane_pool_t;
 
 typedef struct lane_user {

@@ -1,41 +1,43 @@
-/* Copies data into a pipe with the kind of store that is fastest right now. */
+/* Decides which kind of store fills a channel's pipes.
+ *
+ * Between cores that share a cache, plain stores are best. Between distant ones each line must be
+ * taken back from its reader and then handed over again, and non-temporal stores, which go by way
+ * of memory, take half the time. A virtual machine's topology does not say which holds, and it
+ * changes as the machine runs. But how a writer stores is its own affair, so it measures: now and
+ * then it times the load of a line that a reader has written. If that is about as slow as a load
+ * from memory, it streams. */
 #ifndef TUTTI_SHM_STAGER_H
 #define TUTTI_SHM_STAGER_H
 
 #include "base/options.h"
-#include "reduce/copy.h"
 
-#include <string.h>
+#include <stdatomic.h>
 
 typedef struct {
     option_switch_t setting;
-    bool streaming;
+    int votes; /* above zero for streaming */
+    unsigned countdown;
+    int reader; /* whose beacon is timed next */
 } stager_t;
 
 static inline void stager_init(stager_t *stager, option_switch_t setting)
 {
-    stager->setting = setting;
+    *stager = (stager_t){.setting = setting, .votes = (setting == SWITCH_YES)};
 }
 
-static inline void stager_begin(stager_t *stager, size_t bytes)
+/* Call once a chunk. */
+static inline bool stager_is_curious(stager_t *stager)
 {
-    stager->streaming = (stager->setting == SWITCH_YES) && (bytes >= 2 * KIB);
+    return (stager->setting == SWITCH_AUTO) && (stager->countdown-- == 0);
 }
 
-static inline void stager_copy(const stager_t *stager, void *to, const void *from, size_t bytes)
-{
-    if (stager->streaming) {
-        copy_streaming(to, from, bytes);
-    } else {
-        memcpy(to, from, bytes);
-    }
-}
+/* Times a load of `beacon`. That counts only if its owner has changed it since `*seen`. */
+void stager_measure(stager_t *stager, const _Atomic uint64_t *beacon, uint64_t *seen);
 
-static inline void stager_end(const stager_t *stager)
+static inline bool stager_streams(const stager_t *stager, size_t bytes)
 {
-    if (stager->streaming) {
-        copy_streaming_fence();
-    }
+    /* Below this, the fence and the trip to memory cost more than they save. */
+    return (stager->votes > 0) && (bytes >= 2 * KIB);
 }
 
 #endif

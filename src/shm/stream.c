@@ -14,17 +14,21 @@
  * the reader with the lowest position have room at that position, so it can always advance. */
 #include "shm/channel_internal.h"
 
-#include <string.h>
+#include "reduce/copy.h"
 
 #define EVERYTHING ((size_t)position_of(1, 0) - 1)
 
 enum {
-    CHUNK          = 32 * KIB, /* over all pipes: staged and read while it is in the L1 or L2 */
-    MIN_CHUNK      = 4 * KIB,
-    PAIR_REGION    = 256 * KIB,
-    MAX_REGION     = LANE_BYTES / 2, /* so that a call can start while the last is being read */
-    POLLS_A_TURN   = 16,             /* what a fruitless turn of stream_progress() costs */
-    CHUNKS_AT_ONCE = 16              /* then other requests get their turn */
+    CHUNK     = 32 * KIB, /* over all pipes: staged and read while it is in the L1 or L2 */
+    MIN_CHUNK = 4 * KIB,
+    /* So that a call can start while the last is being read. A smaller one is slower: its lines are
+     * still in the reader's L2 when the writer comes round again. */
+    MAX_REGION = LANE_BYTES / 2,
+    BOUNCE     = 2 * KIB, /* a reduced piece, on its way past the caches */
+    RECLAIMED  = 2 * KIB, /* the largest region that is worth fetching ahead */
+
+    POLLS_A_TURN   = 16, /* what a fruitless turn of stream_progress() costs */
+    CHUNKS_AT_ONCE = 16  /* then other requests get their turn */
 };
 
 static size_t pipe_count(const channel_t *channel)
@@ -60,6 +64,7 @@ static void measure_blocks(channel_t *channel)
 {
     const pattern_t *pattern = &channel->pattern;
     stream_t *stream         = &channel->stream;
+    size_t result            = 0;
 
     stream->to_send = 0;
     stream->to_read = 0;
@@ -67,9 +72,17 @@ static void measure_blocks(channel_t *channel)
         stream->to_send = max_size(stream->to_send, block_of_pipe(channel, pipe).bytes);
     }
     for (int source = pattern->first_source; source < pattern->end_source; source++) {
-        stream->to_read =
-            max_size(stream->to_read, pattern_block_from(pattern, channel->call, source).bytes);
+        size_t bytes = pattern_block_from(pattern, channel->call, source).bytes;
+
+        stream->to_read = max_size(stream->to_read, bytes);
+        result          = pattern->gathers ? result + bytes : bytes;
     }
+    /* A result that the caches cannot hold is better not read into them just to be overwritten. In
+     * place it has been read anyway. */
+    stream->bypasses_cache =
+        (result >= channel->cache_share) && !channel->call->in_place &&
+        ((channel->call->reducer == NULL) ||
+         (channel->call->dst.base != pattern_block_for(pattern, channel->call, channel->rank).at));
 }
 
 /* The next `bytes` of the lane, once the calls that used them before have been read. */
@@ -109,8 +122,7 @@ static char *claim_region(channel_t *channel)
         return slot->small_region;
     }
     has_lane = lane_acquire(&channel->lane);
-    room     = !has_lane ? channel_spare_bytes(channel->size)
-                         : ((channel->size == 2) ? PAIR_REGION : MAX_REGION);
+    room     = has_lane ? MAX_REGION : channel_spare_bytes(channel->size);
     if (lengths + n_pipes * whole > room) {
         stream->window = round_down_to_units(channel->call, (room - lengths) / n_pipes);
     }
@@ -146,6 +158,43 @@ static size_t clip(span_t block, size_t offset, size_t bytes)
     return (block.bytes > offset) ? min_size(bytes, block.bytes - offset) : 0;
 }
 
+static void measure_distance(channel_t *channel)
+{
+    const pattern_t *pattern = &channel->pattern;
+    stager_t *stager         = &channel->stager;
+    channel_member_t *reader;
+
+    do {
+        stager->reader = (stager->reader + 1 >= pattern->end_reader) ? pattern->first_reader
+                                                                     : stager->reader + 1;
+    } while ((stager->reader == channel->rank) || (stager->reader < pattern->first_reader));
+    reader = &channel->members[stager->reader];
+    stager_measure(stager, &reader->page->beacon, &reader->beacon);
+}
+
+static void fill_pipes(channel_t *channel, size_t at, size_t bytes)
+{
+    const stream_t *stream = &channel->stream;
+    bool streams;
+
+    if (unlikely(stager_is_curious(&channel->stager))) {
+        measure_distance(channel);
+    }
+    streams = stager_streams(&channel->stager, bytes * pipe_count(channel));
+    for (size_t pipe = 0; pipe < pipe_count(channel); pipe++) {
+        span_t block = block_of_pipe(channel, pipe);
+        size_t part  = clip(block, stream->sent, bytes);
+
+        if (part > 0) {
+            (streams ? copy_streaming : copy_plain)(stream->pipes + pipe * stream->window + at,
+                                                    block.at + stream->sent, part);
+        }
+    }
+    if (streams) {
+        copy_streaming_fence();
+    }
+}
+
 static bool send_chunk(channel_t *channel)
 {
     stream_t *stream = &channel->stream;
@@ -163,17 +212,7 @@ static bool send_chunk(channel_t *channel)
             return false;
         }
     }
-    stager_begin(&channel->stager, bytes * pipe_count(channel));
-    for (size_t pipe = 0; pipe < pipe_count(channel); pipe++) {
-        span_t block = block_of_pipe(channel, pipe);
-        size_t part  = clip(block, stream->sent, bytes);
-
-        if (part > 0) {
-            stager_copy(&channel->stager, stream->pipes + pipe * stream->window + at,
-                        block.at + stream->sent, part);
-        }
-    }
-    stager_end(&channel->stager);
+    fill_pipes(channel, at, bytes);
     stream->sent += bytes;
     atomic_store_explicit(&channel_own_slot(channel)->produced,
                           (stream->sent == stream->to_send) ? EVERYTHING : stream->sent,
@@ -280,26 +319,48 @@ static const char *input_from(const channel_t *channel, int source)
            wrap(channel->stream.read, window);
 }
 
-static ucc_status_t read_chunk(channel_t *channel, size_t bytes)
+static ucc_status_t reduce_chunk(const channel_t *channel, size_t bytes)
+{
+    const call_t *call       = channel->call;
+    const reducer_t *reducer = call->reducer;
+    char *result             = call->dst.base + channel->stream.read;
+    ucc_status_t status      = UCC_OK;
+    const void *inputs[CHANNEL_MAX_RANKS];
+    _Alignas(CACHE_LINE) char bounce[BOUNCE];
+
+    for (int source = 0; source < channel->size; source++) {
+        inputs[source] = input_from(channel, source);
+    }
+    if (!channel->stream.bypasses_cache) {
+        return reducer->kernel(reducer, result, inputs, channel->size, bytes, call->divisor);
+    }
+    for (size_t done = 0, piece; (done < bytes) && (status == UCC_OK); done += piece) {
+        /* Pieces end on the result's cache lines, since only whole lines can be streamed. */
+        size_t to_line = BOUNCE - (uintptr_t)(result + done) % CACHE_LINE;
+
+        piece  = min_size(to_line - to_line % reducer->element, bytes - done);
+        status = reducer->kernel(reducer, bounce, inputs, channel->size, piece, call->divisor);
+        copy_streaming(result + done, bounce, piece);
+        for (int source = 0; source < channel->size; source++) {
+            inputs[source] = (const char *)inputs[source] + piece;
+        }
+    }
+    return status;
+}
+
+static ucc_status_t copy_chunk(const channel_t *channel, size_t bytes)
 {
     const pattern_t *pattern = &channel->pattern;
-    const call_t *call       = channel->call;
-    size_t offset            = channel->stream.read;
-    const void *inputs[CHANNEL_MAX_RANKS];
+    const stream_t *stream   = &channel->stream;
 
-    if (call->reducer != NULL) {
-        for (int source = 0; source < channel->size; source++) {
-            inputs[source] = input_from(channel, source);
-        }
-        return call->reducer->kernel(call->reducer, call->dst.base + offset, inputs, channel->size,
-                                     bytes, call->divisor);
-    }
     for (int source = pattern->first_source; source < pattern->end_source; source++) {
-        span_t block = pattern_block_from(pattern, call, source);
-        size_t part  = clip(block, offset, bytes);
+        span_t block     = pattern_block_from(pattern, channel->call, source);
+        size_t part      = clip(block, stream->read, bytes);
+        const char *from = (part > 0) ? input_from(channel, source) : NULL;
 
-        if ((part > 0) && (input_from(channel, source) != block.at + offset)) {
-            memcpy(block.at + offset, input_from(channel, source), part);
+        if ((part > 0) && (from != block.at + stream->read)) {
+            (stream->bypasses_cache ? copy_streaming : copy_plain)(block.at + stream->read, from,
+                                                                   part);
         }
     }
     return UCC_OK;
@@ -312,6 +373,25 @@ static void announce_read(const channel_t *channel)
 
     atomic_store_explicit(&channel->mine->position, position_of(channel->calls, read),
                           memory_order_release);
+    atomic_store_explicit(&channel->mine->beacon, position_of(channel->calls, stream->read),
+                          memory_order_relaxed);
+}
+
+static ucc_status_t close_stream(const channel_t *channel, ucc_status_t status)
+{
+    const lane_user_t *lane = &channel->lane;
+    size_t used             = channel->stream.to_send * pipe_count(channel);
+
+    if (channel->stream.bypasses_cache) {
+        copy_streaming_fence();
+    }
+    /* The next call is likely to be as large. Its lines are in their last readers' caches. */
+    if ((used <= RECLAIMED) && (lane->base != NULL) && !stager_streams(&channel->stager, used)) {
+        for (size_t at = 0; at < used; at += CACHE_LINE) {
+            cpu_prefetch_for_write(lane->base + (lane->head + at) % LANE_BYTES);
+        }
+    }
+    return status;
 }
 
 static ucc_status_t meet_sources(channel_t *channel)
@@ -343,13 +423,14 @@ ucc_status_t stream_progress(channel_t *channel, unsigned polls)
         size_t bytes        = (status == UCC_OK) ? readable(channel) : 0;
 
         if (bytes > 0) {
-            status = read_chunk(channel, bytes);
+            status = (channel->call->reducer != NULL) ? reduce_chunk(channel, bytes)
+                                                      : copy_chunk(channel, bytes);
             stream->read += bytes;
             announce_read(channel);
         }
         if ((status < 0) || ((status == UCC_OK) && (stream->sent == stream->to_send) &&
                              (stream->read == stream->to_read))) {
-            return status;
+            return close_stream(channel, status);
         }
         if (sent || (bytes > 0)) {
             channel->moved = true;

@@ -1,0 +1,77 @@
+#include "shm/stager.h"
+
+#include <limits.h>
+
+#if defined(__x86_64__)
+
+#include <x86intrin.h>
+
+enum {
+    MAX_VOTES     = 2,  /* so one odd sample changes nothing, and three in a row do */
+    SETTLED_PAUSE = 32, /* chunks between samples that agree: a sample costs up to 0.2 us */
+    CALIBRATIONS  = 9
+};
+
+static uint64_t time_load(const _Atomic uint64_t *word, uint64_t *value)
+{
+    uint64_t start, end;
+
+    _mm_lfence();
+    start = __rdtsc();
+    _mm_lfence();
+    *value = atomic_load_explicit(word, memory_order_relaxed);
+    _mm_lfence();
+    end = __rdtsc();
+    return end - start;
+}
+
+/* Most of the way from a load that hits to one that goes to memory. */
+static uint64_t calibrate(void)
+{
+    _Alignas(CACHE_LINE) _Atomic uint64_t line[CACHE_LINE / sizeof(uint64_t)] = {0};
+    uint64_t hit = UINT64_MAX, miss = UINT64_MAX, value;
+
+    for (int i = 0; i < CALIBRATIONS; i++) {
+        static _Alignas(2 * CACHE_LINE) _Atomic uint64_t lonely[2 * CACHE_LINE / sizeof(uint64_t)];
+
+        _mm_clflush((const void *)lonely);
+        _mm_mfence();
+        miss = min_size(miss, time_load(lonely, &value));
+        hit  = min_size(hit, time_load(line, &value));
+    }
+    return hit + (max_size(miss, hit) - hit) * 7 / 8;
+}
+
+void stager_measure(stager_t *stager, const _Atomic uint64_t *beacon, uint64_t *seen)
+{
+    static _Atomic uint64_t distant;
+    uint64_t value, ticks = time_load(beacon, &value);
+    int vote;
+
+    stager->countdown = 1;
+    if (value == *seen) {
+        return;
+    }
+    *seen = value;
+    if (atomic_load_explicit(&distant, memory_order_relaxed) == 0) {
+        atomic_store_explicit(&distant, calibrate(), memory_order_relaxed);
+    }
+    vote = (ticks > atomic_load_explicit(&distant, memory_order_relaxed)) ? 1 : -1;
+    if (stager->votes == vote * MAX_VOTES) {
+        stager->countdown = SETTLED_PAUSE;
+    } else {
+        stager->votes += vote;
+    }
+}
+
+#else
+
+/* Other CPUs have no non-temporal copy here, so there is nothing to choose. */
+void stager_measure(stager_t *stager, const _Atomic uint64_t *beacon, uint64_t *seen)
+{
+    (void)beacon;
+    (void)seen;
+    stager->countdown = UINT_MAX;
+}
+
+#endif
