@@ -5,15 +5,12 @@
 #include <stdbool.h>
 #include <string.h>
 
-static void copy_cached(char *streamed, char *plain, const char *from, size_t begin, size_t end)
+static void copy_cached(char *to, const char *from, size_t begin, size_t end)
 {
     if (begin == end) {
         return;
     }
-    memcpy(streamed + begin, from + begin, end - begin);
-    if (plain != NULL) {
-        memcpy(plain + begin, from + begin, end - begin);
-    }
+    memcpy(to + begin, from + begin, end - begin);
 }
 
 #if defined(__x86_64__)
@@ -21,9 +18,9 @@ static void copy_cached(char *streamed, char *plain, const char *from, size_t be
 #include <immintrin.h>
 
 /* A line is loaded whole and then streamed whole, so that it leaves the core in one write. */
-#define STREAM_LINES(name, isa, vector, load, stream, store)                                       \
-    __attribute__((target(isa))) static void name(char *streamed, char *plain, const char *from,   \
-                                                  size_t begin, size_t end)                        \
+#define STREAM_LINES(name, isa, vector, load, stream)                                              \
+    __attribute__((target(isa))) static void name(char *to, const char *from, size_t begin,        \
+                                                  size_t end)                                      \
     {                                                                                              \
         enum { PARTS = CACHE_LINE / sizeof(vector) };                                              \
         for (size_t offset = begin; offset < end; offset += CACHE_LINE) {                          \
@@ -34,22 +31,14 @@ static void copy_cached(char *streamed, char *plain, const char *from, size_t be
             }                                                                                      \
             _Pragma("GCC unroll 4") for (size_t k = 0; k < PARTS; k++)                             \
             {                                                                                      \
-                stream((void *)(streamed + offset + (k * sizeof(vector))), line[k]);               \
-            }                                                                                      \
-            if (plain != NULL) {                                                                   \
-                _Pragma("GCC unroll 4") for (size_t k = 0; k < PARTS; k++)                         \
-                {                                                                                  \
-                    store((void *)(plain + offset + (k * sizeof(vector))), line[k]);               \
-                }                                                                                  \
+                stream((void *)(to + offset + (k * sizeof(vector))), line[k]);                     \
             }                                                                                      \
         }                                                                                          \
     }
 
-STREAM_LINES(stream_16, "sse2", __m128i, _mm_loadu_si128, _mm_stream_si128, _mm_storeu_si128)
-STREAM_LINES(stream_32, "avx2", __m256i, _mm256_loadu_si256, _mm256_stream_si256,
-             _mm256_storeu_si256)
-STREAM_LINES(stream_64, "avx512f", __m512i, _mm512_loadu_si512, _mm512_stream_si512,
-             _mm512_storeu_si512)
+STREAM_LINES(stream_16, "sse2", __m128i, _mm_loadu_si128, _mm_stream_si128)
+STREAM_LINES(stream_32, "avx2", __m256i, _mm256_loadu_si256, _mm256_stream_si256)
+STREAM_LINES(stream_64, "avx512f", __m512i, _mm512_loadu_si512, _mm512_stream_si512)
 
 __attribute__((target("avx2"))) static void move_32(char *to, const char *from, size_t bytes)
 {
@@ -91,20 +80,20 @@ size_t copy_streaming_widest(void)
 }
 
 /* Streaming part of a line costs a read and a write of memory, so the two ends are cached. */
-void copy_streaming_with(size_t width, void *streamed, void *plain, const void *from, size_t bytes)
+void copy_streaming_with(size_t width, void *to, const void *from, size_t bytes)
 {
-    size_t begin = min_size(-(uintptr_t)streamed % CACHE_LINE, bytes);
+    size_t begin = min_size(-(uintptr_t)to % CACHE_LINE, bytes);
     size_t end   = bytes - ((bytes - begin) % CACHE_LINE);
 
-    copy_cached(streamed, plain, from, 0, begin);
+    copy_cached(to, from, 0, begin);
     if (width == 64) {
-        stream_64(streamed, plain, from, begin, end);
+        stream_64(to, from, begin, end);
     } else if (width == 32) {
-        stream_32(streamed, plain, from, begin, end);
+        stream_32(to, from, begin, end);
     } else {
-        stream_16(streamed, plain, from, begin, end);
+        stream_16(to, from, begin, end);
     }
-    copy_cached(streamed, plain, from, end, bytes);
+    copy_cached(to, from, end, bytes);
 }
 
 #else
@@ -119,20 +108,15 @@ size_t copy_streaming_widest(void)
     return 16;
 }
 
-void copy_streaming_with(size_t width, void *streamed, void *plain, const void *from, size_t bytes)
+void copy_streaming_with(size_t width, void *to, const void *from, size_t bytes)
 {
     (void)width;
-    copy_cached(streamed, plain, from, 0, bytes);
+    copy_cached(to, from, 0, bytes);
 }
 
 #endif
 
 void copy_streaming(void *to, const void *from, size_t bytes)
 {
-    copy_streaming_with(copy_streaming_widest(), to, NULL, from, bytes);
-}
-
-void copy_streaming_both(void *streamed, void *plain, const void *from, size_t bytes)
-{
-    copy_streaming_with(copy_streaming_widest(), streamed, plain, from, bytes);
+    copy_streaming_with(copy_streaming_widest(), to, from, bytes);
 }

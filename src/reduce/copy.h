@@ -12,9 +12,6 @@ void copy_plain(void *to, const void *from, size_t bytes);
 /* With stores that bypass the cache. */
 void copy_streaming(void *to, const void *from, size_t bytes);
 
-/* Reads `from` once, and fills `plain` too, with ordinary stores. */
-void copy_streaming_both(void *streamed, void *plain, const void *from, size_t bytes);
-
 /* A release store does not order streamed data. Call this before the store that publishes it. */
 static inline void copy_streaming_fence(void)
 {
@@ -24,8 +21,8 @@ static inline void copy_streaming_fence(void)
 }
 
 /* For tests: the bytes in the CPU's widest store (16, 32 or 64), and a copy that uses stores of a
- * given width, up to that one. `plain` may be NULL. */
+ * given width, up to that one. */
 size_t copy_streaming_widest(void);
-void copy_streaming_with(size_t width, void *streamed, void *plain, const void *from, size_t bytes);
+void copy_streaming_with(size_t width, void *to, const void *from, size_t bytes);
 
 #endif

@@ -177,6 +177,12 @@ static ALWAYS_INLINE const char *brief_input(const channel_t *channel, unsigned 
                                : 0);
 }
 
+/* A guess at what a call uses of a slot, good enough for prefetching. */
+static ALWAYS_INLINE size_t slot_bytes(const call_t *call)
+{
+    return (call->src.block <= SLOT_DATA) ? offsetof(slot_t, data) + call->src.block : 1;
+}
+
 /* Looks up to `polls` more times before it gives up. */
 static ALWAYS_INLINE ucc_status_t await_stamp(channel_t *channel, int source, unsigned polls)
 {
@@ -194,6 +200,10 @@ static ALWAYS_INLINE ucc_status_t await_stamp(channel_t *channel, int source, un
         }
         channel->culprit = source;
         return UCC_ERR_INVALID_PARAM;
+    }
+    /* All further lines at once, rather than one by one as a loop gets to them. */
+    for (size_t at = CACHE_LINE; at < slot_bytes(channel->call); at += CACHE_LINE) {
+        __builtin_prefetch((const char *)theirs + at);
     }
     return UCC_OK;
 }
@@ -254,11 +264,11 @@ static ALWAYS_INLINE ucc_status_t brief_read(channel_t *channel, unsigned shape,
 
 /* Readers have had the next slot's lines in their caches since its last use. Taking them back now
  * leaves the next call a single transfer, the reader's, where it would need two. */
-static ALWAYS_INLINE void reclaim_next_slot(const channel_t *channel, size_t bytes)
+static ALWAYS_INLINE void reclaim_next_slot(const channel_t *channel)
 {
     const char *next = (const char *)&channel->mine->slots[(channel->calls + 1) % CHANNEL_SLOTS];
 
-    for (size_t at = 0; at < offsetof(slot_t, data) + bytes; at += CACHE_LINE) {
+    for (size_t at = 0; at < slot_bytes(channel->call); at += CACHE_LINE) {
         cpu_prefetch_for_write(next + at);
     }
 }
@@ -310,7 +320,7 @@ static ucc_status_t publish(channel_t *channel)
         return UCC_INPROGRESS;
     }
     stamp_slot(channel, channel_own_slot(channel));
-    reclaim_next_slot(channel, 0);
+    reclaim_next_slot(channel);
     return UCC_OK;
 }
 
@@ -355,7 +365,7 @@ static ALWAYS_INLINE ucc_status_t start_brief(channel_t *channel, coll_t coll, u
     if (unlikely(status != UCC_OK)) {
         pattern_init(&channel->pattern, shape, call);
     }
-    reclaim_next_slot(channel, call->src.block);
+    reclaim_next_slot(channel);
     return finish(channel, status);
 }
 

@@ -1,6 +1,11 @@
 #include "shm/lane.h"
 
+#include <sys/mman.h>
 #include <unistd.h>
+
+#ifndef MADV_POPULATE_WRITE
+#define MADV_POPULATE_WRITE 23 /* Linux 5.14; older kernels refuse it, which does no harm */
+#endif
 
 /* Taking a lane over costs a cache miss per peer, so a few busy teams get one each first. */
 enum { UNCONTESTED_LANES = 4 };
@@ -48,6 +53,8 @@ static void grow(lane_pool_t *pool)
     block_t block = arena_take_fresh(pool->arena, LANE_BYTES);
 
     if (block.offset != 0) {
+        /* One call now, or else a page fault in each of the next 256 small calls. */
+        madvise(pool->arena->segment.base + block.offset, LANE_BYTES, MADV_POPULATE_WRITE);
         keep_spare(pool, pool->arena->segment.base + block.offset);
         pool->count++;
     }

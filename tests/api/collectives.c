@@ -21,7 +21,8 @@ static void sweep(const team_t *team, ucc_datatype_t type, const size_t *counts,
 {
     int turn = 0;
 
-    EACH (coll, colls) {
+    EACH(coll, colls)
+    {
         for (size_t i = 0; i < ((coll->src == BLOCKS_NONE) ? 1 : n_counts); i++, turn++) {
             run_both_ways(team, (spec_t){coll->type, counts[i], type, .root = turn % team->size,
                                          .seed = test_seed() + turn});
@@ -32,7 +33,7 @@ static void sweep(const team_t *team, ucc_datatype_t type, const size_t *counts,
 /* The counts straddle the sizes at which the library changes its ways. */
 static void small(team_t *world)
 {
-    static const size_t bytes[] = {0, 1, 3, 55, 56, 57, 375, 376, 377, 4095, 4096, 4097};
+    static const size_t bytes[] = {0, 1, 3, 4, 8, 13, 17, 48, 49, 367, 368, 369, 4095, 4096, 4097};
 
     sweep(world, UCC_DT_UINT8, bytes, COUNT_OF(bytes));
 }
@@ -51,6 +52,13 @@ static void large(team_t *world)
     sweep(world, UCC_DT_FLOAT64, doubles, COUNT_OF(doubles));
 }
 
+/* Such results are written with non-temporal stores, where the last-level cache is 32 MiB. */
+static void beyond_the_cache(team_t *world)
+{
+    call_run(world, (spec_t){UCC_COLL_TYPE_ALLREDUCE, 1100001, UCC_DT_FLOAT64});
+    call_run(world, (spec_t){UCC_COLL_TYPE_ALLTOALL, 550001, UCC_DT_FLOAT64});
+}
+
 static void many_ranks(team_t *world)
 {
     static const size_t counts[] = {2, 5003};
@@ -60,7 +68,8 @@ static void many_ranks(team_t *world)
 
 static void every_root(team_t *world)
 {
-    EACH (coll, colls) {
+    EACH(coll, colls)
+    {
         for (int root = 0; (coll->root_sends || coll->root_receives) && (root < world->size);
              root++) {
             run_both_ways(world, (spec_t){coll->type, 5, UCC_DT_INT16, .root = root, .seed = root});
@@ -80,7 +89,8 @@ static void arrays(team_t *world)
         {.type = UCC_DT_UINT8, .flags = WIDE_COUNTS | WIDE_DISPLACEMENTS, .origin = ORIGIN_NULL},
     };
 
-    EACH (coll, colls) {
+    EACH(coll, colls)
+    {
         for (size_t i = 0; coll->vector && (i < 2 * COUNT_OF(layouts)); i++) {
             spec_t spec = layouts[i / 2];
 
@@ -96,7 +106,8 @@ static void arrays(team_t *world)
 /* Data moves by bytes, whatever each rank calls them on each side. */
 static void mixed_datatypes(team_t *world)
 {
-    EACH (coll, colls) {
+    EACH(coll, colls)
+    {
         if (coll->reduces || coll->vector || (coll->src == BLOCKS_NONE)) {
             continue;
         }
@@ -135,7 +146,8 @@ static void reduce_scatter_with_remainder(team_t *world)
 
 static void empty_buffers_may_be_null(team_t *world)
 {
-    EACH (coll, colls) {
+    EACH(coll, colls)
+    {
         call_t *call = call_prepare(world, (spec_t){coll->type, .count = 0});
 
         call->args.src.info.buffer = NULL;
@@ -151,8 +163,10 @@ static void no_progress_after_completion(team_t *world)
 {
     static const size_t counts[] = {1, 3000, 100000};
 
-    EACH (count, counts) {
-        EACH (coll, colls) {
+    EACH(count, counts)
+    {
+        EACH(coll, colls)
+        {
             call_run(world, (spec_t){coll->type, *count, UCC_DT_INT32, .root = 1, .seed = *count});
             test_barrier();
         }
@@ -165,7 +179,8 @@ static void no_progress_after_first_completion(team_t *ranks)
     static const ucc_coll_type_t one_way[] = {UCC_COLL_TYPE_BCAST, UCC_COLL_TYPE_GATHERV,
                                               UCC_COLL_TYPE_REDUCE, UCC_COLL_TYPE_BARRIER};
 
-    EACH (type, one_way) {
+    EACH(type, one_way)
+    {
         team_t world = world_open(UCC_THREAD_SINGLE);
 
         test_barrier();
@@ -188,9 +203,13 @@ static void exit_after_completion(team_t *world)
 
 static const test_case_t cases[] = {
     {CASE(small), .sizes = {1, 2, 3, 4, 5, 6, 7, 8}},
-    {CASE(medium), .sizes = {1, 2, 3, 4, 5, 6, 7, 8}},
-    {CASE(large), .sizes = {2, 3, 4}},
-    {CASE(many_ranks), .sizes = {13}},
+    {CASE(medium), .sizes = {1, 2, 3, 5}},
+    {CASE(medium), .sizes = {4, 6, 7, 8}, .only = "shm ucp hosts groups"},
+    {CASE(large), .sizes = {2}},
+    {CASE(large), .sizes = {3, 4}, .only = "shm ucp hosts groups"},
+    {CASE(medium), .sizes = {2, 3}, .only = "shm", .env = "UCC_SHM_STREAMING=y"},
+    {CASE(beyond_the_cache), .sizes = {2}, .only = "shm"},
+    {CASE(many_ranks), .sizes = {13}, .only = "shm ucp hosts groups"},
     {CASE(every_root), .sizes = {4, 7}},
     {CASE(arrays), .sizes = {1, 5}},
     {CASE(mixed_datatypes), .sizes = {1, 4}},

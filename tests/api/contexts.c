@@ -88,7 +88,6 @@ static void exclusive_context(team_t *world)
     ucc_context_params_t params   = context_params(&all, OOB_POLLED);
     ucc_team_params_t team_params = team_params_map(&all);
     ucc_context_attr_t attr = {.mask = UCC_CONTEXT_ATTR_FIELD_TYPE, .type = UCC_CONTEXT_SHARED};
-    ucc_team_h second;
 
     params.mask |= UCC_CONTEXT_PARAM_FIELD_TYPE;
     params.type    = UCC_CONTEXT_EXCLUSIVE;
@@ -99,10 +98,12 @@ static void exclusive_context(team_t *world)
 
     for (int round = 0; round < 2; round++) {
         team_t team = team_open(world, &all, team_params);
+        /* Programs written for the reference do not keep their promise of one team. */
+        team_t second = team_open(world, &all, team_params);
 
-        CHECK(ucc_team_create_post(&world->context, 1, &team_params, &second) < 0);
-        CHECK_LOGGED("exclusive");
         call_run_all(&team, 10);
+        call_run_all(&second, 10);
+        team_close(&second);
         team_close(&team);
     }
     world_close(world);
@@ -199,7 +200,8 @@ static void options(team_t *ranks)
 /* Rank 0 of the team writes one line a call, and the others nothing. */
 static void trace(team_t *world)
 {
-    EACH (coll, colls) {
+    EACH(coll, colls)
+    {
         call_run(world, (spec_t){coll->type, 10, .root = world->size - 1});
         if (world->rank == 0) {
             const char *line = test_log();

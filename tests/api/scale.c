@@ -72,7 +72,8 @@ static void two_thousand_teams(team_t *world)
     call_run_all(world, 4);
     usage_t before = usage_now();
 
-    EACH (team, teams) {
+    EACH(team, teams)
+    {
         *team = team_open(world, &all, team_params_map(&all));
     }
     for (int i = 0; i < n_teams; i++) {

@@ -1,4 +1,4 @@
-/* Streaming copies. The argument is the width of the stores, in bytes. */
+/* Copies. The argument is the width of the streaming stores, in bytes. */
 #include "base/compiler.h"
 #include "reduce/copy.h"
 
@@ -11,9 +11,9 @@
 
 #include <cmocka.h>
 
-enum { LONGEST = (4 * CACHE_LINE) + 1, SPACE = LONGEST + (3 * CACHE_LINE), GUARD = 0xff };
+enum { SPREAD = (4 * CACHE_LINE) + 1, SPACE = KIB + SPREAD + (3 * CACHE_LINE), GUARD = 0xff };
 
-typedef void copy_t(void *streamed, void *plain, const void *from, size_t bytes);
+typedef void copy_t(void *to, const void *from, size_t bytes);
 
 static size_t width = 16;
 
@@ -26,12 +26,11 @@ static void expect_only(const char *space, size_t offset, const char *data, size
     assert_int_equal(memcmp(space, expected, SPACE), 0);
 }
 
-static void sweep(copy_t *copy, bool both)
+static void sweep(copy_t *copy, size_t shortest)
 {
-    _Alignas(CACHE_LINE) char streamed[SPACE];
-    _Alignas(CACHE_LINE) char plain[SPACE];
+    _Alignas(CACHE_LINE) char to[SPACE];
 
-    for (size_t bytes = 0; bytes <= LONGEST; bytes++) {
+    for (size_t bytes = shortest; bytes <= shortest + SPREAD; bytes++) {
         /* The source ends with its allocation, so that ASan sees an overread. */
         size_t lead = 1 + (bytes % 7);
         char *block = malloc(lead + bytes);
@@ -40,51 +39,39 @@ static void sweep(copy_t *copy, bool both)
             from[i] = (char)((bytes + i) % 251);
         }
         for (size_t skew = 0; skew < CACHE_LINE; skew++) {
-            size_t plain_skew = ((3 * skew) + bytes) % CACHE_LINE;
-            memset(streamed, GUARD, SPACE);
-            memset(plain, GUARD, SPACE);
-            copy(streamed + CACHE_LINE + skew, both ? plain + plain_skew : NULL, from, bytes);
+            memset(to, GUARD, SPACE);
+            copy(to + CACHE_LINE + skew, from, bytes);
             copy_streaming_fence();
-            expect_only(streamed, CACHE_LINE + skew, from, bytes);
-            expect_only(plain, plain_skew, from, both ? bytes : 0);
+            expect_only(to, CACHE_LINE + skew, from, bytes);
         }
         free(block);
     }
 }
 
-static void copy_at_width(void *streamed, void *plain, const void *from, size_t bytes)
+static void copy_at_width(void *to, const void *from, size_t bytes)
 {
-    copy_streaming_with(width, streamed, plain, from, bytes);
+    copy_streaming_with(width, to, from, bytes);
 }
 
-static void copy_as_the_library_does(void *streamed, void *plain, const void *from, size_t bytes)
-{
-    if (plain == NULL) {
-        copy_streaming(streamed, from, bytes);
-    } else {
-        copy_streaming_both(streamed, plain, from, bytes);
-    }
-}
-
-static void one_destination(void **state)
+static void streaming(void **state)
 {
     (void)state;
-    sweep(copy_at_width, false);
-    sweep(copy_as_the_library_does, false);
+    sweep(copy_at_width, 0);
+    sweep(copy_streaming, 0);
 }
 
-static void two_destinations(void **state)
+static void plain(void **state)
 {
     (void)state;
-    sweep(copy_at_width, true);
-    sweep(copy_as_the_library_does, true);
+    sweep(copy_plain, 0);
+    sweep(copy_plain, KIB - 1);
 }
 
 int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(one_destination),
-        cmocka_unit_test(two_destinations),
+        cmocka_unit_test(streaming),
+        cmocka_unit_test(plain),
     };
 
     if (argc > 1) {
