@@ -55,8 +55,8 @@ static void large(team_t *world)
 /* Such results are written with non-temporal stores, where the last-level cache is 32 MiB. */
 static void beyond_the_cache(team_t *world)
 {
-    call_run(world, (spec_t){UCC_COLL_TYPE_ALLREDUCE, 1100001, UCC_DT_FLOAT64});
-    call_run(world, (spec_t){UCC_COLL_TYPE_ALLTOALL, 550001, UCC_DT_FLOAT64});
+    call_run(world, (spec_t){UCC_COLL_TYPE_ALLREDUCE, .count = 1100001, .type = UCC_DT_FLOAT64});
+    call_run(world, (spec_t){UCC_COLL_TYPE_ALLTOALL, .count = 550001, .type = UCC_DT_FLOAT64});
 }
 
 static void many_ranks(team_t *world)
