@@ -374,7 +374,7 @@ static ucc_status_t swap_lengths(meeting_t *meeting)
         *(uint32_t *)meeting->mine = (meeting->failure == UCC_OK) ? self->card.address_bytes : 0;
     }
     status  = allgather(meeting, meeting->addresses, sizeof(uint32_t));
-    lengths = (const uint32_t *)meeting->addresses;
+    lengths = meeting->addresses;
     for (int rank = 0; (rank < meeting->size) && (status == UCC_OK); rank++) {
         meeting->address_bytes = max_size(meeting->address_bytes, lengths[rank]);
         if (lengths[rank] == 0) {
@@ -404,7 +404,8 @@ static ucc_status_t swap_addresses(meeting_t *meeting)
 
     lock_acquire(&meeting->context->lock);
     for (int rank = 0; (rank < meeting->size) && (status == UCC_OK); rank++) {
-        status = adopt_address(meeting, rank, meeting->addresses + (size_t)rank * bytes, bytes);
+        status =
+            adopt_address(meeting, rank, (char *)meeting->addresses + (size_t)rank * bytes, bytes);
     }
     lock_release(&meeting->context->lock);
     return status;

@@ -41,8 +41,8 @@ typedef struct {
     bool reported;
 
     char *mine;
-    char *cards; /* each followed by its owner's enclosure */
-    char *addresses;
+    char *cards;     /* each followed by its owner's enclosure */
+    void *addresses; /* first their lengths */
     size_t enclosure_bytes;
     size_t address_bytes;
 } meeting_t;

@@ -38,9 +38,9 @@ typedef struct peer {
     unsigned refusals;  /* of those, the last ones in a row that never opened */
     size_t unconfirmed; /* sent since the last message that waited to be matched */
 
-    double silent_since; /* 0 if a transfer has ended since the watch last asked about it */
-    net_ep_t *scout;     /* see scout.c */
-    double scout_well_at;
+    double silent_since;   /* 0 if a transfer has ended since the watch last asked about it */
+    net_ep_t *scout;       /* see scout.c */
+    unsigned scout_missed; /* ticks of the watch since it failed */
 } peer_t;
 
 typedef struct {

@@ -14,8 +14,9 @@
 /* The share of the keepalive time that a wait lasts before it is worth a connection. */
 #define SCOUT_DELAY 0.25
 
-/* A process that ends takes its scouts with it. Its host then says so, given this many seconds. */
-#define REFUSAL_TIME 0.5
+/* A process that ends takes its scouts with it. Its host then says so by refusing connections,
+ * which takes some ticks of the watch, however far apart they are. */
+enum { REFUSAL_TICKS = 40 };
 
 void scout_recall(link_t *link, peer_t *peer)
 {
@@ -68,8 +69,8 @@ bool scout_finds_silence(link_t *link, peer_t *peer, double now)
     }
     if ((peer->scout == NULL) && (now - peer->silent_since > SCOUT_DELAY * config->keepalive)) {
         scout_send(link, peer);
-        peer->silent_since  = now;
-        peer->scout_well_at = now;
+        peer->silent_since = now;
+        peer->scout_missed = 0;
     }
     if (peer->scout == NULL) {
         return false;
@@ -78,8 +79,9 @@ bool scout_finds_silence(link_t *link, peer_t *peer, double now)
         link->scouts_polled_at = now;
         link->ops->progress(link->scouts);
     }
-    if (link->ops->state(peer->scout) < NET_EP_BROKEN) {
-        peer->scout_well_at = now;
+    if ((peer->checked_at != now) && (link->ops->state(peer->scout) >= NET_EP_BROKEN)) {
+        peer->checked_at = now;
+        peer->scout_missed++;
     }
-    return now - peer->scout_well_at > REFUSAL_TIME;
+    return peer->scout_missed > REFUSAL_TICKS;
 }

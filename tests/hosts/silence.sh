@@ -76,13 +76,13 @@ case_stopped() {
 
 case_brief_outage() {
     make_hosts
-    start '0 1 1 2' barrier ready hold=3 all
+    UCC_NET_KEEPALIVE=12s start '0 1 1 2' barrier ready hold=3 all
     eventually are_ready
-    sleep 2
-    cut_off 2
-    sleep 1.2
-    ip link set "$bridge-2" master "$bridge"
     sleep 4
+    cut_off 2
+    sleep 3.1 # long enough to lose a keepalive
+    ip link set "$bridge-2" master "$bridge"
+    sleep 3
     touch go
     all_end 0
     says 4 '' ./?.out
