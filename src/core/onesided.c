@@ -7,6 +7,9 @@
  *   3. A rank has its data when its counter equals its number of remote peers. A barrier keeps all
  *      progressing until then, since over TCP a put needs its target to.
  *
+ * Where UCX has no remote atomics, nothing is counted: the barrier alone shows that all have
+ * flushed.
+ *
  * The allgather costs 512 bytes a rank, so small blocks are better off with messages. */
 #include "core/prepare.h"
 
@@ -23,7 +26,7 @@ typedef struct {
 
 typedef struct {
     target_t data;
-    target_t counter;
+    target_t counter; /* at address 0 if this rank cannot count */
 } ticket_t;
 
 typedef enum { PUTTING, COUNTING, NEXT_PEERS } batch_step_t;
@@ -32,7 +35,7 @@ typedef struct {
     stage_t stage;
     ticket_t *tickets;
     uint64_t *counter;
-    uint64_t n_remote;
+    uint64_t expected;        /* of the counter; 0 if nothing is counted */
     net_memory_t *exposed[2]; /* for this call alone, if the user has not mapped them */
     batch_step_t step;
     int first, end; /* the distances of the peers in hand */
@@ -155,8 +158,8 @@ static ucc_status_t exchange_progress(request_t *request, stage_t *stage)
             }
             onesided->step = PUTTING;
         }
-        status = serve_peers(request, onesided);
-        onesided->step++;
+        status         = serve_peers(request, onesided);
+        onesided->step = (onesided->expected == 0) ? NEXT_PEERS : onesided->step + 1;
         if (status != UCC_OK) {
             return status;
         }
@@ -164,11 +167,11 @@ static ucc_status_t exchange_progress(request_t *request, stage_t *stage)
     if (status != UCC_OK) {
         return status;
     }
-    if (__atomic_load_n(onesided->counter, __ATOMIC_ACQUIRE) < onesided->n_remote) {
+    if (__atomic_load_n(onesided->counter, __ATOMIC_ACQUIRE) < onesided->expected) {
         return UCC_INPROGRESS;
     }
     *onesided->counter = 0;
-    request->flags &= ~(unsigned)(REQUEST_AWAITS_ALL | REQUEST_EXPOSED);
+    request->flags &= ~(unsigned)REQUEST_AWAITS_ALL;
     link->net_users--;
     return UCC_OK;
 }
@@ -180,8 +183,14 @@ static ucc_status_t exchange_start(request_t *request, stage_t *stage)
 
     memcpy(layout_block(&call->dst, call->rank).at, layout_block(&call->src, call->rank).at,
            call->src.block);
-    onesided->step = NEXT_PEERS;
-    onesided->end  = 1;
+    onesided->step     = NEXT_PEERS;
+    onesided->end      = 1;
+    onesided->expected = (uint64_t)(call->size - 1 - request->team->route->n_neighbours);
+    for (int rank = 0; rank < call->size; rank++) {
+        if (onesided->tickets[rank].counter.address == 0) {
+            onesided->expected = 0;
+        }
+    }
     request->flags |= REQUEST_AWAITS_ALL;
     request->team->context->link.net_users++;
     return exchange_progress(request, stage);
@@ -194,6 +203,13 @@ static ucc_status_t zero_counter(request_t *request, stage_t *stage)
     return UCC_OK;
 }
 
+static ucc_status_t end_exposure(request_t *request, stage_t *stage)
+{
+    (void)stage;
+    request->flags &= ~(unsigned)REQUEST_EXPOSED;
+    return UCC_OK;
+}
+
 ucc_status_t stage_add_onesided(request_t *request, void *work_buffer)
 {
     team_t *team         = request->team;
@@ -201,28 +217,31 @@ ucc_status_t stage_add_onesided(request_t *request, void *work_buffer)
     opening_t *opening   = stage_new(request, sizeof(*opening), zero_counter, NULL);
     onesided_t *onesided = stage_new(request, sizeof(*onesided), exchange_start, exchange_progress);
     ticket_t *tickets    = request_calloc(request, (size_t)team->size * sizeof(*tickets));
+    stage_t *closing     = stage_new(request, sizeof(*closing), end_exposure, NULL);
+    const link_t *link   = &team->context->link;
     ucc_status_t status;
 
-    if ((opening == NULL) || (onesided == NULL) || (tickets == NULL)) {
+    if ((opening == NULL) || (onesided == NULL) || (closing == NULL) || (tickets == NULL)) {
         return UCC_ERR_NO_MEMORY;
     }
     opening->onesided       = onesided;
     onesided->stage.release = release;
     onesided->tickets       = tickets;
     onesided->counter       = work_buffer;
-    onesided->n_remote      = (uint64_t)(team->size - 1 - team->route->n_neighbours);
     stage_add(request, &opening->stage);
     status = stage_add_allgather(request, tickets, sizeof(*tickets));
     stage_add(request, &onesided->stage);
     if (status == UCC_OK) {
         status = stage_add_barrier(request);
     }
+    stage_add(request, closing);
     request->algorithm = "onesided";
     if ((status == UCC_OK) &&
         (!expose(team->context, (span_t){call->dst.base, call->dst.block * (size_t)call->size},
                  &tickets[team->rank].data, &onesided->exposed[0]) ||
-         !expose(team->context, (span_t){work_buffer, sizeof(uint64_t)},
-                 &tickets[team->rank].counter, &onesided->exposed[1]))) {
+         (link->ops->can_increment(link->net) &&
+          !expose(team->context, (span_t){work_buffer, sizeof(uint64_t)},
+                  &tickets[team->rank].counter, &onesided->exposed[1])))) {
         return log_fail(UCC_ERR_NO_RESOURCE, "alltoall: UCX cannot register the buffers");
     }
     return status;

@@ -457,6 +457,13 @@ static ucc_status_t net_put(net_ep_t *ep, const void *data, size_t bytes, uint64
     return started(ucp_put_nbx(ep->ep, data, bytes, to, (ucp_rkey_h)key, &no_params), op);
 }
 
+/* Over TCP atomics are emulated, and later versions do not do that for endpoints that report
+ * errors. */
+static bool net_can_increment(net_t *net)
+{
+    return is_early_ucx() || !net->peer_errors || !may_use_tcp();
+}
+
 static ucc_status_t net_increment(net_ep_t *ep, uint64_t at, net_key_t *key, net_op_t **op)
 {
     static const uint64_t one  = 1;
@@ -468,25 +475,26 @@ static ucc_status_t net_increment(net_ep_t *ep, uint64_t at, net_key_t *key, net
 }
 
 const net_ops_t tutti_module_ucx = {
-    .open       = net_open,
-    .close      = net_close,
-    .address    = net_address,
-    .progress   = net_progress,
-    .arm        = net_arm,
-    .connect    = net_connect,
-    .state      = net_state,
-    .disconnect = net_disconnect,
-    .send       = net_send,
-    .receive    = net_receive,
-    .flush      = net_flush,
-    .test       = net_test,
-    .cancel     = net_cancel,
-    .abandon    = net_abandon,
-    .discard    = net_discard,
-    .expose     = net_expose,
-    .hide       = net_hide,
-    .key_open   = net_key_open,
-    .key_close  = net_key_close,
-    .put        = net_put,
-    .increment  = net_increment,
+    .open          = net_open,
+    .close         = net_close,
+    .address       = net_address,
+    .progress      = net_progress,
+    .arm           = net_arm,
+    .connect       = net_connect,
+    .state         = net_state,
+    .disconnect    = net_disconnect,
+    .send          = net_send,
+    .receive       = net_receive,
+    .flush         = net_flush,
+    .test          = net_test,
+    .cancel        = net_cancel,
+    .abandon       = net_abandon,
+    .discard       = net_discard,
+    .expose        = net_expose,
+    .hide          = net_hide,
+    .key_open      = net_key_open,
+    .key_close     = net_key_close,
+    .put           = net_put,
+    .can_increment = net_can_increment,
+    .increment     = net_increment,
 };

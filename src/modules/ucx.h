@@ -78,7 +78,8 @@ typedef struct {
     void (*key_close)(net_key_t *key);
     ucc_status_t (*put)(net_ep_t *ep, const void *data, size_t bytes, uint64_t to, net_key_t *key,
                         net_op_t **op);
-    /* Atomically adds 1 to a uint64_t. */
+    /* Atomically adds 1 to a uint64_t, where that can be done. */
+    bool (*can_increment)(net_t *net);
     ucc_status_t (*increment)(net_ep_t *ep, uint64_t at, net_key_t *key, net_op_t **op);
 } net_ops_t;
 
