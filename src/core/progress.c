@@ -64,10 +64,13 @@ static ucc_status_t start(request_t *request)
     case ID_NUMBERED:
         exec->key = hash_add(team->key, signature);
         break;
-    default: /* without the length, which transfers check */
-        exec->key =
-            hash_add(request->tag_key,
-                     signature - record_signature(&(record_t){.bytes = request->record.bytes}));
+    default:
+        /* The watch cannot compare uncounted calls, so they meet, and transfers check the length.
+         */
+        if (!(request->record.id & ID_COUNTED)) {
+            signature -= record_signature(&(record_t){.bytes = request->record.bytes});
+        }
+        exec->key = hash_add(request->tag_key, signature);
     }
     return run_stages(request, request->stage->start(request, request->stage));
 }

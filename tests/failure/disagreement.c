@@ -34,6 +34,21 @@ static bool is_last(const team_t *team)
     return team->rank == team->size - 1;
 }
 
+/* Afterwards no rank progresses before it posts, so none hears of the failure too soon. */
+static void line_up(const team_t *world)
+{
+    idle_until_all_come(world);
+    test_barrier();
+}
+
+static team_t fresh_team(const team_t *world)
+{
+    team_t team = team_from(world, 0);
+
+    line_up(world);
+    return team;
+}
+
 /* A call that needs nothing of the rank that differs may end well, unless calls are checked. */
 static void check_fails(call_t *call)
 {
@@ -50,7 +65,7 @@ static void each_kind(team_t *world)
 {
     EACH(quarrel, quarrels)
     {
-        team_t team = team_from(world, 0);
+        team_t team = fresh_team(world);
 
         check_fails(call_start(&team, is_last(world) ? quarrel->last : quarrel->most));
         CHECK_LINES(1, "ranks disagree", quarrel->words[0], quarrel->words[1]);
@@ -60,7 +75,7 @@ static void each_kind(team_t *world)
 
 static void in_persistent_calls(team_t *world)
 {
-    team_t team  = team_from(world, 0);
+    team_t team  = fresh_team(world);
     call_t *call = call_prepare(&team, spec_of(UCC_COLL_TYPE_ALLREDUCE, 2 + is_last(world), 0));
 
     call_add_flags(call, UCC_COLL_ARGS_FLAG_PERSISTENT);
@@ -75,21 +90,17 @@ static void in_tagged_calls(team_t *world)
 {
     EACH(quarrel, quarrels)
     {
-        team_t team  = team_from(world, 0);
+        team_t team  = fresh_team(world);
         call_t *call = call_prepare(&team, spec_of(UCC_COLL_TYPE_BARRIER, 0, 0));
 
         call_set_tag(call, 5);
         CHECK_OK(try_post(call));
         call_finish(call);
-        idle_until_all_come(world);
+        line_up(world);
         call = call_prepare(&team, is_last(world) ? quarrel->last : quarrel->most);
         call_set_tag(call, 5);
-        if (try_post(call) == UCC_OK) {
-            check_fails(call);
-        } else {
-            call_free(call);
-            team_close(&team);
-        }
+        CHECK_OK(try_post(call));
+        check_fails(call);
         CHECK_LINES(1, "ranks disagree", "with tag 5");
     }
     idle_until_all_come(world);
@@ -105,7 +116,7 @@ static void check_lengths(const team_t *world, uint32_t sent, uint32_t expected)
         .coll_type  = UCC_COLL_TYPE_ALLTOALLV,
         .src.info_v = {src, (void *)sends, (void *)displacements, UCC_DT_UINT8},
         .dst.info_v = {dst, (void *)receives, (void *)displacements, UCC_DT_UINT8}};
-    team_t team = team_from(world, 0);
+    team_t team = fresh_team(world);
     char words[2][32];
     ucc_status_t status;
 
