@@ -3,14 +3,17 @@
 source "$(dirname "$0")/../hosts/network.sh"
 ip link set lo up
 
-# Whatever could outlive a process, in the namespaces of host 0.
+# Whatever could outlive a job, in the namespaces of host 0. Its first process reaps no zombies.
 belongings() {
     on 0 sh -c 'find /dev/shm . -mindepth 1 ! -name "*.out"; cat /proc/sysvipc/*
-        grep -h @ /proc/net/unix; ss -Htl; grep -hsx job /proc/[0-9]*/comm'
+        grep -h @ /proc/net/unix; ss -Htl; grep -hsE "\((job|tutti.*)\) [^Z]" /proc/[0-9]*/stat'
 }
 
+# UCX holds a System V segment of one page for an instant as it starts, which a kill can leave.
 is_as_before() {
-    [[ $(belongings) == "$before" ]]
+    local excused='^$'
+    [[ $1 == ucp ]] && excused="^ +0 +[0-9]+ +600 +$(getconf PAGESIZE) "
+    diff <(echo "$before") <(belongings | grep -vE "$excused") > left.out
 }
 
 case_kill_at_any_moment() {
@@ -22,7 +25,7 @@ case_kill_at_any_moment() {
             # `timeout` kills the process group, which is the launcher's and the ranks'.
             UCC_TLS=$tls,self on 0 env TMPDIR=. timeout -s KILL $delay \
                 tutti run -n 3 job bytes=2000000 loop > last.out 2>&1 && fail 'the loop ended'
-            eventually is_as_before
+            eventually is_as_before $tls
         done
     done
     # A job that lives does show.
