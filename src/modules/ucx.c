@@ -18,7 +18,6 @@ struct net {
     uint64_t features;
     ucp_config_t *log_switch; /* NULL if the user has chosen what UCX logs */
     int n_opening;            /* endpoints */
-    int polls_to_hush;
     bool owns_context;
     bool peer_errors;
 };
@@ -31,9 +30,6 @@ struct net_ep {
     bool failed;
     bool reports_errors;
 };
-
-/* A refusal comes within a round trip, but a late peer may keep a connection opening for long. */
-enum { HUSHED_POLLS = 2000 };
 
 static const ucp_request_param_t no_params;
 
@@ -210,10 +206,9 @@ static bool net_progress(net_t *net)
 {
     bool moved;
 
-    if ((net->n_opening == 0) || (net->polls_to_hush == 0)) {
+    if (net->n_opening == 0) {
         return ucp_worker_progress(net->worker) != 0;
     }
-    net->polls_to_hush--;
     hush(net, true);
     moved = (ucp_worker_progress(net->worker) != 0);
     hush(net, false);
@@ -302,7 +297,6 @@ static void ep_open(net_t *net, const void *address, net_ep_t *ep)
     if (UCS_PTR_IS_PTR(flush)) {
         ep->opening = flush;
         net->n_opening++;
-        net->polls_to_hush = HUSHED_POLLS;
     }
 }
 

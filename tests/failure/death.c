@@ -29,9 +29,16 @@ static void check_promptly_told(team_t *world, int victim, void (*end)(void))
     CHECK(test_now() - start < promised);
 }
 
+/* Its kernel takes the others' connections first. */
+static void die_soon(void)
+{
+    test_sleep(0.1);
+    test_die();
+}
+
 static void killed_before_any_call(team_t *world)
 {
-    check_promptly_told(world, world->size - 1, test_die);
+    check_promptly_told(world, world->size - 1, die_soon);
 }
 
 static void exit_now(void)
