@@ -5,7 +5,7 @@
 
 #define SUM spec_of(UCC_COLL_TYPE_ALLREDUCE, SMALL, 0)
 
-enum { REPORTS };
+enum { REPORTS, RESUMED };
 
 /* Stays away until `count` ranks have logged, and then for several rounds of the watch. */
 static void stay_away(int count)
@@ -28,6 +28,11 @@ static void await_report(const team_t *team, const char *call, const char *who)
 static void run_without(const team_t *team, uint32_t late, call_t *call, const char *what,
                         const char *who)
 {
+    team_t other = team_from(team, 0);
+
+    /* On a busy machine, connecting could take longer than the report waits for an answer. */
+    call_run(&other, spec_of(UCC_COLL_TYPE_ALLTOALL, 5000, 0));
+    team_close(&other);
     test_log(); /* set-up may have been slow */
     test_barrier();
     if (late & (1U << team->rank)) {
@@ -126,10 +131,11 @@ static void stop_rank_1(team_t *world, bool after_post)
     if ((world->rank == 1) && after_post) {
         raise(SIGSTOP);
     }
+    *test_counter(RESUMED) += (world->rank == 1);
     if (world->rank == 0) {
         idle(world, 1.3);
     }
-    while ((world->rank == 0) && (ucc_collective_test(call->request) == UCC_INPROGRESS)) {
+    while ((world->rank == 0) && (*test_counter(RESUMED) == 0)) {
         CHECK(kill(test_pid_of(1), SIGCONT) == 0);
         idle(world, 0.01);
     }
