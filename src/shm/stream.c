@@ -20,7 +20,7 @@
 
 enum {
     CHUNK     = 32 * KIB, /* over all pipes: staged and read while it is in the L1 or L2 */
-    MIN_CHUNK = 4 * KIB,
+    MIN_CHUNK = 16 * KIB, /* of one pipe: shorter runs defeat the prefetcher */
     /* So that a call can start while the last is being read. A smaller one is slower: its lines are
      * still in the reader's L2 when the writer comes round again. */
     MAX_REGION = LANE_BYTES / 2,
