@@ -1,5 +1,4 @@
 pkg_check_modules(HWLOC REQUIRED IMPORTED_TARGET hwloc)
-pkg_check_modules(INIH REQUIRED IMPORTED_TARGET inih)
 
 # One object library a layer, so that a unit test links only what it tests.
 set(layers base reduce algo shm exec core api comm)
@@ -11,7 +10,7 @@ foreach(layer ${layers})
         list(APPEND objects tutti_${layer})
     endif()
 endforeach()
-target_link_libraries(tutti_base PUBLIC PkgConfig::INIH Threads::Threads ${CMAKE_DL_LIBS} m)
+target_link_libraries(tutti_base PUBLIC Threads::Threads ${CMAKE_DL_LIBS} m)
 
 # A fused multiply-add would change the bits of a product. The kernels are unrolled by hand and
 # rely on inlining, so -O3 only makes them larger and -O0 makes them crawl.

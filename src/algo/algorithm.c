@@ -1,5 +1,7 @@
 #include "algo/generators.h"
 
+#include <string.h>
+
 static size_t one_piece(int size)
 {
     (void)size;
@@ -135,6 +137,16 @@ const algorithm_t *algorithms_of(coll_t coll)
     };
 
     return table[coll];
+}
+
+const algorithm_t *algorithm_find(coll_t coll, const char *name)
+{
+    for (const algorithm_t *each = algorithms_of(coll); each->name != NULL; each++) {
+        if (strcmp(each->name, name) == 0) {
+            return each;
+        }
+    }
+    return NULL;
 }
 
 size_t algorithm_bytes(const call_t *call)

@@ -29,6 +29,9 @@ typedef struct {
 /* A list that ends with a NULL name. Of two that cost the same, the earlier is chosen. */
 const algorithm_t *algorithms_of(coll_t coll);
 
+/* NULL if the list has none of that name. */
+const algorithm_t *algorithm_find(coll_t coll, const char *name);
+
 /* The measure of a call that is equal on all ranks: the sum of all blocks for allgather(v) and
  * reduce_scatter(v), 0 for the other v collectives, and otherwise one block. */
 size_t algorithm_bytes(const call_t *call);

@@ -72,11 +72,11 @@ call_t phases_join_slices(sched_t *sched, const call_t *call, int n_slices, span
     return join;
 }
 
-const char *phases_plan(sched_t *sched, int channel, const call_t *call)
+const char *phases_plan_as(sched_t *sched, int channel, const call_t *call, bool sliced)
 {
     size_t bytes = call->src.block;
 
-    if (bytes < phases_single_below(call->coll, call->size)) {
+    if (!sliced || (bytes == 0)) {
         sched_phase(sched, channel, call);
         return "channel";
     }
@@ -97,4 +97,10 @@ const char *phases_plan(sched_t *sched, int channel, const call_t *call)
         }
     }
     return "channel_slices";
+}
+
+const char *phases_plan(sched_t *sched, int channel, const call_t *call)
+{
+    return phases_plan_as(sched, channel, call,
+                          call->src.block >= phases_single_below(call->coll, call->size));
 }

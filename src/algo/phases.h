@@ -14,8 +14,9 @@ static inline bool phases_can_carry(const call_t *call)
 /* Below this src.block, one phase is the best plan for a channel of `size` ranks. */
 size_t phases_single_below(coll_t coll, int size);
 
-/* Adds the phases, without releasing them. */
+/* Add the phases, without releasing them. Only allreduce and reduce can be `sliced`. */
 const char *phases_plan(sched_t *sched, int channel, const call_t *call);
+const char *phases_plan_as(sched_t *sched, int channel, const call_t *call, bool sliced);
 
 /* The two halves of a reduction by slices, where rank i reduces slice i and ranks from `n_slices`
  * on have none. The first adds its phase, with the result in `slice`. The second describes the

@@ -13,32 +13,74 @@ static const char *plan_alone(sched_t *sched, const call_t *call)
     return "copy";
 }
 
+/* A rule is followed where the team and the call allow it. */
+static way_t plan_way(const topology_t *topology, const plan_params_t *params, const call_t *call,
+                      way_t wanted)
+{
+    if ((topology->n_levels == 0) || !phases_can_carry(call) || (wanted == WAY_MESSAGES)) {
+        return WAY_MESSAGES;
+    }
+    if (topology->one_site && ((wanted == WAY_CHANNEL) || (wanted == WAY_SLICES))) {
+        return wanted;
+    }
+    if ((topology->levels[0].n_rows > 1) && topology_composes(call->coll) &&
+        !plan_is_reproducible(params, call)) {
+        return WAY_HIERARCHY;
+    }
+    if (!topology->one_site) {
+        return WAY_MESSAGES;
+    }
+    return (call->src.block < phases_single_below(call->coll, call->size)) ? WAY_CHANNEL
+                                                                           : WAY_SLICES;
+}
+
+/* `params`, or a copy of them in `tuned` that forces `algorithm`. Between hosts, a hierarchy may
+ * run the v form of a call. */
+static const plan_params_t *plan_force(const plan_params_t *params, coll_t coll,
+                                       const algorithm_t *algorithm, plan_params_t *tuned)
+{
+    if (algorithm == NULL) {
+        return params;
+    }
+    *tuned              = *params;
+    tuned->forced[coll] = algorithm;
+    if ((coll == COLL_ALLGATHER) || (coll == COLL_REDUCE_SCATTER)) {
+        tuned->forced[coll + 1] = algorithm_find(coll + 1, algorithm->name);
+    }
+    return tuned;
+}
+
 const char *plan_collective(sched_t *sched, const topology_t *topology, const plan_params_t *params,
                             const call_t *call)
 {
+    plan_params_t tuned;
+
     sched->reducer = call->reducer;
     if (call->size == 1) {
         return plan_alone(sched, call);
     }
-    if ((topology->n_levels == 0) || !phases_can_carry(call)) {
+    choice_t choice = tuning_choose(params->tuning, call);
+    way_t way       = plan_way(topology, params, call, choice.way);
+
+    params = plan_force(params, call->coll, choice.algorithm, &tuned);
+    if (way == WAY_MESSAGES) {
         return messages_plan(sched, params, call);
     }
-    if ((topology->levels[0].n_rows > 1) && topology_composes(call->coll) &&
-        !plan_is_reproducible(params, call)) {
+    if (way == WAY_HIERARCHY) {
         return hierarchy_plan(sched, topology, params, call);
     }
-    if (topology->one_site) {
-        const char *name = phases_plan(sched, 0, call);
+    const char *name = phases_plan_as(sched, 0, call, way == WAY_SLICES);
 
-        sched_release(sched);
-        return name;
-    }
-    return messages_plan(sched, params, call);
+    sched_release(sched);
+    return name;
 }
 
 const char *plan_active_set(sched_t *sched, int start, int stride, const plan_params_t *params,
                             const call_t *call)
 {
+    plan_params_t tuned;
+
+    params = plan_force(params, call->coll, tuning_choose(params->tuning, call).algorithm, &tuned);
     sched->peers = (peers_t){.start = start, .stride = stride};
     return (call->size == 1) ? plan_alone(sched, call) : messages_plan(sched, params, call);
 }

@@ -6,6 +6,7 @@
 #include "algo/phases.h"
 #include "algo/sched.h"
 #include "algo/topology.h"
+#include "algo/tuning.h"
 
 typedef struct {
     double latency;   /* seconds a message between hosts */
@@ -14,6 +15,7 @@ typedef struct {
     /* Where not NULL, an entry of algorithms_of() that replaces the cost model's choice, in every
      * call that it can serve. */
     const algorithm_t *forced[COLL_COUNT];
+    tuning_t *tuning; /* the user's rules, or NULL */
 } plan_params_t;
 
 /* Whether the best plan is the call itself, as one phase on channel 0. Such a call needs no

@@ -6,6 +6,7 @@
 #include <tutti/ucc_ext.h>
 
 #include <stdlib.h>
+#include <strings.h>
 
 ucc_status_t ucc_lib_config_read(const char *env_prefix, const char *filename,
                                  ucc_lib_config_h *config)
@@ -101,6 +102,25 @@ static ucc_status_t config_check_components(const char *components)
     return UCC_OK;
 }
 
+/* TUNE is the one setting that each component has to itself. */
+static ucc_status_t config_tune(options_t *options, const char *components, const char *rules)
+{
+    static const char *const owners[] = {"all", "cl/basic", "tl/shm", "tl/ucp", NULL};
+    static const char *const names[]  = {"CL_BASIC_TUNE", "CL_BASIC_TUNE", "TL_SHM_TUNE",
+                                         "TL_UCP_TUNE"};
+    char copy[OPTION_TEXT_MAX];
+    char *list          = text_copy_trimmed(copy, sizeof(copy), components) ? copy : NULL;
+    ucc_status_t status = UCC_OK;
+    const char *component;
+
+    while ((status == UCC_OK) && text_next_item(&list, &component)) {
+        int owner = text_find(owners, component);
+
+        status = (owner >= 0) ? options_modify(options, names[owner], rules) : UCC_OK;
+    }
+    return status;
+}
+
 ucc_status_t ucc_context_config_modify(ucc_context_config_h config, const char *component,
                                        const char *name, const char *value)
 {
@@ -109,7 +129,13 @@ ucc_status_t ucc_context_config_modify(ucc_context_config_h config, const char *
     }
     ucc_status_t status = (component != NULL) ? config_check_components(component) : UCC_OK;
 
-    return (status == UCC_OK) ? options_modify(&config->options, name, value) : status;
+    if (status != UCC_OK) {
+        return status;
+    }
+    if ((component != NULL) && (strcasecmp(name, "TUNE") == 0)) {
+        return config_tune(&config->options, component, value);
+    }
+    return options_modify(&config->options, name, value);
 }
 
 ucc_status_t tutti_context_config_set_ucp(ucc_context_config_h config,

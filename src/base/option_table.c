@@ -24,6 +24,16 @@ const option_t option_table[] = {
     {"HOST_ID", FIELD(text, host_id), .initial = "",
      .doc = "Ranks with different values are treated as being on different hosts."},
 
+    {"TUNE", FIELD(rules, tune[TUNE_ALL]), .initial = "",
+     .doc = "Rules that choose a call's algorithm, or with a score of 0 refuse the call."},
+    {"CL_BASIC_TUNE", FIELD(rules, tune[TUNE_BASIC]), .initial = "",
+     .doc = "Like UCC_TUNE, which wins over it."},
+    {"TL_UCP_TUNE", FIELD(rules, tune[TUNE_UCP]), .initial = "",
+     .doc = "Rules for the part of a call that goes by messages. A score of inf sends all of it "
+            "that way, and 0 refuses the call."},
+    {"TL_SHM_TUNE", FIELD(rules, tune[TUNE_SHM]), .initial = "",
+     .doc = "Rules for teams on one host. A score of 0 makes a call go by messages."},
+
     {"SHM_SIZE", FIELD(size, shm_size), .initial = "128M", .min = "1M", .max = "4095M",
      .doc = "Address space for shared memory, for each rank and context. Only the pages in use "
             "cost memory."},
@@ -95,7 +105,7 @@ bool option_is_inert(const char *name)
         "LOG_PRINT_ENABLE", "LOG_LEVEL_TRIGGER", "CHECK_ASYMMETRIC_DT", "MODULES",
         "TEAM_IDS_POOL_SIZE", "INTERNAL_OOB", "THROTTLE_PROGRESS", "LOCK_FREE_PROGRESS_Q",
         /* Settings of components, named without the component. */
-        "TUNE", "USE_TUNING", "MIN_TEAM_SIZE", "*_SBGP_TLS", "KN_RADIX", "ALLGATHER*_*",
+        "USE_TUNING", "MIN_TEAM_SIZE", "*_SBGP_TLS", "KN_RADIX", "ALLGATHER*_*",
         "ALLREDUCE_*", "ALLTOALL*_*", "BARRIER_*", "BCAST_*", "FANIN_*", "FANOUT_*", "GATHER*_*",
         "REDUCE_*", "SCATTER*_*", "USE_TOPO", "RANKS_REORDERING", "PRECONNECT", "NPOLLS",
         "OOB_NPOLLS", "PRE_REG_MEM", "SERVICE_*", "LOCAL_COPY_TYPE", "MEMTYPE_COPY_ENABLE",

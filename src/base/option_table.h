@@ -3,6 +3,7 @@
 #define TUTTI_BASE_OPTION_TABLE_H
 
 #include "base/options.h"
+#include "base/settings_file.h"
 
 /* A kind of value. `field` points into an options_t. */
 typedef struct {
@@ -21,6 +22,7 @@ extern const option_type_t option_hint;   /* unsigned, or OPTION_AUTO */
 extern const option_type_t option_size;   /* size_t */
 extern const option_type_t option_time;   /* double */
 extern const option_type_t option_text;   /* char[OPTION_TEXT_MAX] */
+extern const option_type_t option_rules;  /* char[OPTION_RULES_MAX] */
 extern const option_type_t option_level;  /* log_level_t */
 extern const option_type_t option_tls;    /* unsigned */
 
@@ -46,5 +48,10 @@ bool option_is_inert(const char *name);
 
 /* Completes "expected ...", limits included. */
 void option_describe(const option_t *option, char *text, size_t size);
+
+/* For a line in a section, whose value has been checked. */
+ucc_status_t options_add_to_section(options_t *options, const option_t *option,
+                                    const setting_t *setting);
+void options_print_sections(const options_t *options, FILE *stream);
 
 #endif

@@ -221,7 +221,7 @@ const option_type_t option_time = {"a time such as 500ms or 2s", time_parse, tim
 static bool text_parse(char *text, void *field)
 {
     /* A line break would print as a second setting. */
-    if (strpbrk(text, "\r\n") != NULL) {
+    if ((strpbrk(text, "\r\n") != NULL) || (strlen(text) >= OPTION_TEXT_MAX)) {
         return false;
     }
     memcpy(field, text, strlen(text) + 1);

@@ -57,7 +57,7 @@ static const char *option_nearest_name(const char *name)
 /* An empty value means the default, unless the option is text. */
 static bool option_parse(const option_t *option, const char *value, options_t *options)
 {
-    char text[OPTION_TEXT_MAX];
+    char text[OPTION_RULES_MAX];
 
     if (!text_copy_trimmed(text, sizeof(text), value)) {
         return false;
@@ -94,10 +94,16 @@ static bool option_accepts(const option_t *option, const char *value)
 
 static ucc_status_t option_check(const option_t *option, const setting_t *setting)
 {
-    char expected[OPTION_TEXT_MAX];
+    char expected[OPTION_TEXT_MAX], rules[OPTION_RULES_MAX];
+    line_t fault = {0};
 
     if (option_accepts(option, setting->value)) {
         return UCC_OK;
+    }
+    if ((option->type == &option_rules) &&
+        text_copy_trimmed(rules, sizeof(rules), setting->value) && !rules_check(rules, &fault)) {
+        return log_fail(UCC_ERR_INVALID_PARAM, "%s%s: %s", setting->where, setting->name,
+                        fault.chars);
     }
     option_describe(option, expected, sizeof(expected));
     return log_fail(UCC_ERR_INVALID_PARAM, "%s%s='%.300s': expected %s", setting->where,
@@ -167,7 +173,8 @@ static ucc_status_t options_read_environment(options_t *options)
             continue;
         }
         snprintf(variable, sizeof(variable), "%.*s", (int)(equals - *entry), *entry);
-        ucc_status_t status = source_apply(&source, &(setting_t){"", "", variable, equals + 1});
+        ucc_status_t status =
+            source_apply(&source, &(setting_t){.where = "", .name = variable, .value = equals + 1});
 
         if (status == UCC_ERR_INVALID_PARAM) {
             return status;
@@ -188,12 +195,20 @@ static ucc_status_t options_take_line(void *state, const setting_t *setting)
     bool prefixed;
     const char *name        = options_strip(source->options, setting->name, &prefixed);
     bool for_another_client = (name == NULL) && (strcasestr(setting->name, "_UCC_") != NULL);
+    const option_t *option  = (name != NULL) ? option_find(name) : NULL;
 
-    if ((name != NULL) && (option_find(name) != NULL)) {
+    if (option != NULL) {
         if (setting->section[0] == '\0') {
             return source_apply(source, setting);
         }
-        log_warn("%s%s is ignored, because it is in a section", setting->where, setting->name);
+        if (option->type == &option_rules) {
+            ucc_status_t status = option_check(option, setting);
+
+            return (status == UCC_OK) ? options_add_to_section(source->options, option, setting)
+                                      : status;
+        }
+        log_warn("%s%s is ignored, because a section can hold only tuning rules", setting->where,
+                 setting->name);
     } else if (!for_another_client && ((name == NULL) || !option_is_inert(name))) {
         log_warn("%s%s is not an option; the nearest is UCC_%s", setting->where, setting->name,
                  option_nearest_name((name != NULL) ? name : setting->name));
@@ -274,7 +289,8 @@ ucc_status_t options_modify(options_t *options, const char *name, const char *va
         return log_fail(UCC_ERR_NOT_FOUND, "failed to modify %s: no such option; the nearest is %s",
                         name, option_nearest_name(bare));
     }
-    ucc_status_t status = option_check(option, &(setting_t){"failed to modify ", "", name, value});
+    ucc_status_t status = option_check(
+        option, &(setting_t){.where = "failed to modify ", .name = name, .value = value});
 
     if (status == UCC_OK) {
         option_parse(option, value, options);
@@ -329,4 +345,5 @@ void options_print(const options_t *options, FILE *stream, const char *title,
         option->type->print((const char *)options + option->offset, stream);
         fputs((flags & UCC_CONFIG_PRINT_DOC) ? "\n\n" : "\n", stream);
     }
+    options_print_sections(options, stream);
 }

@@ -3,6 +3,7 @@
 #define TUTTI_BASE_OPTIONS_H
 
 #include "base/log.h"
+#include "base/rules.h"
 
 #include <ucc/api/ucc.h>
 
@@ -10,7 +11,7 @@
 #include <stdbool.h>
 #include <stdio.h>
 
-enum { OPTION_TEXT_MAX = 256, OPTION_PREFIX_MAX = 64 };
+enum { OPTION_TEXT_MAX = 256, OPTION_RULES_MAX = 4096, OPTION_PREFIX_MAX = 64 };
 
 /* What "auto" gives in a hint. */
 #define OPTION_AUTO UINT_MAX
@@ -19,6 +20,9 @@ enum { OPTION_TEXT_MAX = 256, OPTION_PREFIX_MAX = 64 };
 enum { TLS_SHM = 1, TLS_UCP = 2 };
 
 typedef enum { SWITCH_NO, SWITCH_YES, SWITCH_AUTO } option_switch_t;
+
+/* The options that hold tuning rules. Where two disagree, the later wins. */
+typedef enum { TUNE_UCP, TUNE_SHM, TUNE_BASIC, TUNE_ALL, TUNE_SCOPES } tune_scope_t;
 
 /* Plain data: copy it by assignment. Times are in seconds, and INFINITY means never. */
 typedef struct {
@@ -48,6 +52,8 @@ typedef struct {
     log_level_t log_level;
     char log_file[OPTION_TEXT_MAX];
     char config_file[OPTION_TEXT_MAX];
+    char tune[TUNE_SCOPES][OPTION_RULES_MAX];
+    char sections[4 * OPTION_RULES_MAX]; /* the rules in a file's sections; see option_rules.c */
 
     char prefix[OPTION_PREFIX_MAX]; /* such as "OMPI_", or empty */
     uint64_t from_environment;      /* a bit for each row of the table that no file may change */
@@ -64,6 +70,15 @@ ucc_status_t options_read_file(options_t *options, const char *path);
 ucc_status_t options_modify(options_t *options, const char *name, const char *value);
 
 void options_set_defaults(options_t *options);
+
+typedef struct {
+    tune_scope_t scope;
+    section_t section; /* holds for every team, if the rules stood in none */
+    const char *text;  /* for rules_next() */
+} rule_list_t;
+
+/* Goes through the lists of rules, from the weakest to the strongest. *position starts at 0. */
+bool options_next_rules(const options_t *options, size_t *position, rule_list_t *list);
 
 /* What it writes can be read back as a file. */
 void options_print(const options_t *options, FILE *stream, const char *title,

@@ -1,20 +1,20 @@
+/* Not by inih, which cuts lines at 200 bytes and section headers at 50 without a word. */
 #include "base/settings_file.h"
 
 #include "base/log.h"
+#include "base/text.h"
 
 #include <errno.h>
-#include <ini.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
 
 typedef struct {
     FILE *stream;
-    const char *path;
-    int line;
-    setting_handler_t handler;
-    void *state;
-    ucc_status_t status;
+    char where[PATH_MAX + 16];
+    char line[SETTINGS_LINE_MAX + 1];
+    char section[SETTINGS_LINE_MAX + 1];
+    char section_where[PATH_MAX + 16];
 } reader_t;
 
 /* The next byte, with CRLF and a lone CR read as LF. */
@@ -32,75 +32,90 @@ static int reader_next_byte(reader_t *reader)
     return '\n';
 }
 
-/* inih's fgets. Left to itself, inih would split a long line in two, and take an indented one to
- * continue the line before. */
-static char *reader_next_line(char *line, int size, void *context)
+/* Leaves out the indent, a comment and a byte order mark. */
+static ucc_status_t reader_next_line(reader_t *reader)
 {
-    reader_t *reader = context;
-    int length       = 0;
-    int longest      = size - 2; /* leaves room for the line's end and a NUL */
+    size_t length = 0;
+    bool comment  = false;
+    bool spaced   = false;
     int byte;
 
-    if ((reader->status != UCC_OK) || feof(reader->stream) || ferror(reader->stream)) {
-        return NULL;
-    }
-    reader->line++;
     while (((byte = reader_next_byte(reader)) != EOF) && (byte != '\n')) {
-        bool blank   = (byte == ' ') || (byte == '\t');
-        bool comment = (length > 0) && ((line[0] == '#') || (line[0] == ';'));
-
         if (byte == '\0') {
-            reader->status =
-                log_fail(UCC_ERR_INVALID_PARAM, "%s:%d: not plain text; save it as UTF-8",
-                         reader->path, reader->line);
-            return NULL;
+            return log_fail(UCC_ERR_INVALID_PARAM, "%snot plain text; save it as UTF-8",
+                            reader->where);
         }
-        if (comment || (blank && ((length == 0) || (length == longest)))) {
+        comment |= (length == 0) ? ((byte == '#') || (byte == ';')) : (spaced && (byte == ';'));
+        spaced = (byte == ' ') || (byte == '\t');
+        if (comment || (spaced && ((length == 0) || (length == SETTINGS_LINE_MAX)))) {
             continue;
         }
-        if (length == longest) {
-            reader->status =
-                log_fail(UCC_ERR_INVALID_PARAM, "%s:%d: the line is over %d bytes long",
-                         reader->path, reader->line, longest);
-            return NULL;
+        if (length == SETTINGS_LINE_MAX) {
+            return log_fail(UCC_ERR_INVALID_PARAM, "%sthe line is over %d bytes long",
+                            reader->where, SETTINGS_LINE_MAX);
         }
-        line[length++] = (char)byte;
-        if ((length == 3) && (memcmp(line, "\xef\xbb\xbf", 3) == 0)) {
-            length = 0; /* a byte order mark */
+        reader->line[length++] = (char)byte;
+        if ((length == 3) && (memcmp(reader->line, "\xef\xbb\xbf", 3) == 0)) {
+            length = 0;
         }
     }
-    line[length]     = '\n';
-    line[length + 1] = '\0';
-    return line;
+    reader->line[length] = '\0';
+    return UCC_OK;
 }
 
-static int reader_take_setting(void *context, const char *section, const char *name,
-                               const char *value)
+static ucc_status_t reader_take_header(reader_t *reader, char *header)
 {
-    reader_t *reader = context;
-    char where[PATH_MAX + 16];
+    const char *inside = text_trim(strsep(&header, "]"));
+    const char *after  = (header != NULL) ? text_trim(header) : NULL;
 
-    snprintf(where, sizeof(where), "%s:%d: ", reader->path, reader->line);
-    reader->status = reader->handler(reader->state, &(setting_t){where, section, name, value});
-    return 1;
+    if ((after == NULL) || ((after[0] != '\0') && (after[0] != '#'))) {
+        return log_fail(UCC_ERR_INVALID_PARAM, "%sa section header must end with ]", reader->where);
+    }
+    memcpy(reader->section, inside, strlen(inside) + 1);
+    memcpy(reader->section_where, reader->where, sizeof(reader->where));
+    return UCC_OK;
+}
+
+static ucc_status_t reader_take_line(reader_t *reader, setting_handler_t handler, void *state)
+{
+    char *rest = reader->line;
+
+    if (rest[0] == '\0') {
+        return UCC_OK;
+    }
+    if (rest[0] == '[') {
+        return reader_take_header(reader, rest + 1);
+    }
+    const char *name = text_trim(strsep(&rest, "="));
+
+    if (rest == NULL) {
+        return log_fail(UCC_ERR_INVALID_PARAM, "%sexpected NAME=value", reader->where);
+    }
+    return handler(state, &(setting_t){.where         = reader->where,
+                                       .name          = name,
+                                       .value         = text_trim(rest),
+                                       .section       = reader->section,
+                                       .section_where = reader->section_where});
 }
 
 ucc_status_t settings_file_read(const char *path, setting_handler_t handler, void *state)
 {
-    reader_t reader = {fopen(path, "re"), path, 0, handler, state, UCC_OK};
+    reader_t reader     = {.stream = fopen(path, "re")};
+    ucc_status_t status = UCC_OK;
 
     if (reader.stream == NULL) {
-        return log_fail((errno == ENOENT) ? UCC_ERR_NOT_FOUND : UCC_ERR_INVALID_PARAM, "%s: %s",
-                        path, strerror(errno));
+        return log_fail((errno == ENOENT) ? UCC_ERR_NOT_FOUND : UCC_ERR_INVALID_PARAM, "%s: %m",
+                        path);
     }
-    int bad_line = ini_parse_stream(reader_next_line, &reader, reader_take_setting, &reader);
-
-    if (ferror(reader.stream)) {
-        reader.status = log_fail(UCC_ERR_INVALID_PARAM, "%s: %s", path, strerror(errno));
-    } else if ((reader.status == UCC_OK) && (bad_line != 0)) {
-        reader.status =
-            log_fail(UCC_ERR_INVALID_PARAM, "%s:%d: expected NAME=value", path, bad_line);
+    for (size_t line = 1; (status == UCC_OK) && !feof(reader.stream); line++) {
+        snprintf(reader.where, sizeof(reader.where), "%s:%zu: ", path, line);
+        status = reader_next_line(&reader);
+        if (ferror(reader.stream)) {
+            status = log_fail(UCC_ERR_INVALID_PARAM, "%s: %m", path);
+        } else if (status == UCC_OK) {
+            status = reader_take_line(&reader, handler, state);
+        }
     }
     fclose(reader.stream);
-    return reader.status;
+    return status;
 }

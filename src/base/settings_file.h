@@ -4,11 +4,14 @@
 
 #include <ucc/api/ucc_status.h>
 
+enum { SETTINGS_LINE_MAX = 8192 };
+
 typedef struct {
-    const char *where;   /* begins a message about it: "FILE:LINE: " */
-    const char *section; /* empty before the first header */
+    const char *where; /* begins a message about it: "FILE:LINE: " */
     const char *name;
     const char *value;
+    const char *section; /* empty before the first header */
+    const char *section_where;
 } setting_t;
 
 typedef ucc_status_t (*setting_handler_t)(void *state, const setting_t *setting);

@@ -35,13 +35,18 @@ bool text_copy_trimmed(char *copy, size_t size, const char *text)
     return true;
 }
 
+char *text_trim(char *text)
+{
+    text += strspn(text, SPACES);
+    text[text_length_trimmed(text)] = '\0';
+    return text;
+}
+
 bool text_next_item(char **list, const char **item)
 {
     while (*list != NULL) {
-        char *start = strsep(list, ",");
+        const char *start = text_trim(strsep(list, ","));
 
-        start += strspn(start, SPACES);
-        start[text_length_trimmed(start)] = '\0';
         if (start[0] != '\0') {
             *item = start;
             return true;

@@ -9,6 +9,9 @@
  * that does not fit. */
 bool text_copy_trimmed(char *copy, size_t size, const char *text);
 
+/* Cuts off the spaces round `text`, in place. */
+char *text_trim(char *text);
+
 /* Takes the next item of a comma list, trimmed, and advances *list. Returns false at the end. */
 bool text_next_item(char **list, const char **item);
 

@@ -245,6 +245,10 @@ NOINLINE ucc_status_t prepare_stages(request_t *request, const extras_t *extras)
     bool whole_team          = !(request->flags & REQUEST_IN_SET) && (team->size > 1);
     ucc_status_t status      = UCC_OK;
 
+    if (tuning_choose(team->plan.tuning, &request->call).refused) {
+        log_info("%s: a tuning rule gives it a score of 0", coll_name(request->call.coll));
+        return UCC_ERR_NOT_SUPPORTED;
+    }
     choose_matching(request, extras);
     if (extras->tagged && !(request->flags & REQUEST_IN_SET) && (team->tag_runs == NULL)) {
         team->tag_runs = calloc(UINT16_MAX + 1, sizeof(*team->tag_runs));

@@ -67,13 +67,10 @@ team_t *team_new(context_t *context, const team_spec_t *spec, int capacity)
 static uint64_t settings_of(const team_t *team)
 {
     const options_t *options = &team->context->options;
-    const uint64_t values[]  = {team->matching,
-                                team->spec.sync_type,
-                                options->reproducible,
-                                options->check_calls,
-                                options->shm_group_size,
-                                options->net_bandwidth,
-                                (uint64_t)(options->net_latency * 1e12)};
+    const uint64_t values[]  = {team->matching,          team->spec.sync_type,
+                                options->reproducible,   options->check_calls,
+                                options->shm_group_size, options->net_bandwidth,
+                                tuning_hash(options),    (uint64_t)(options->net_latency * 1e12)};
 
     return hash_bytes(0, values, sizeof(values));
 }
@@ -160,7 +157,7 @@ static ucc_status_t check_badges(team_t *team, const badge_t *badges)
             status = log_fail(UCC_ERR_INVALID_PARAM,
                               "team creation failed: ranks 0 and %d would choose different "
                               "algorithms; they differ in ordering, sync_type, UCC_REPRODUCIBLE, "
-                              "UCC_CHECK_CALLS, UCC_SHM_GROUP_SIZE or UCC_NET_*",
+                              "UCC_CHECK_CALLS, UCC_SHM_GROUP_SIZE, UCC_NET_* or tuning rules",
                               rank);
         }
     }
@@ -180,6 +177,10 @@ static ucc_status_t build_topology(team_t *team)
     }
     status = topology_init(&team->topology, places, team->rank, team->size,
                            (int)team->context->options.shm_group_size);
+    if (status == UCC_OK) {
+        status =
+            tuning_create(&team->context->options, places, &team->topology, &team->plan.tuning);
+    }
     free(places);
     return status;
 }
@@ -327,6 +328,7 @@ NOINLINE void team_free(team_t *team)
     topology_cleanup(&team->topology);
     topology_cleanup(&team->flat);
     free(team->segments.segments);
+    free(team->plan.tuning);
     free(team->tag_runs);
     free(team->members);
     free(team->eps);

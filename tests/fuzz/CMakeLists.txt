@@ -11,8 +11,17 @@ function(tutti_fuzzer name)
     target_compile_options(fuzz_${name} PRIVATE ${flags})
     target_link_options(fuzz_${name} PRIVATE ${flags})
     set_target_properties(fuzz_${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY .)
-    add_test(NAME fuzz.${name} COMMAND fuzz_${name} -seed=1 -max_total_time=3)
+    add_test(NAME fuzz.${name} COMMAND fuzz_${name} -seed=1 -max_total_time=3
+             -dict=${CMAKE_CURRENT_SOURCE_DIR}/options.dict)
     set_tests_properties(fuzz.${name} PROPERTIES TIMEOUT 60 LABELS fuzz)
 endfunction()
 
 tutti_fuzzer(wire comm/wire.c)
+
+file(GLOB parsers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/src
+     ${PROJECT_SOURCE_DIR}/src/base/*.c)
+file(GLOB planner CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/src
+     ${PROJECT_SOURCE_DIR}/src/algo/*.c)
+tutti_fuzzer(options ${parsers})
+tutti_fuzzer(config ${parsers})
+tutti_fuzzer(rules ${parsers} ${planner})

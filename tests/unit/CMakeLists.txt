@@ -21,6 +21,7 @@ tutti_unit_test(log base)
 set_property(TEST unit.log APPEND PROPERTY LABELS threads)
 tutti_unit_test(options base)
 tutti_unit_test(pool base)
+tutti_unit_test(rules base algo reduce)
 
 tutti_unit_test(module ${CMAKE_DL_LIBS})
 add_library(module_host MODULE)

@@ -190,7 +190,7 @@ static void expect_from_file(const char *path, ucc_status_t status, const char *
 
 UNIT_TEST(a_fault_in_a_file_is_named_with_its_line)
 {
-    char long_line[512];
+    char long_line[SETTINGS_LINE_MAX + 32];
 
     write_file("conf", "# lanes\r\n\r\nUCC_SHM_LANES=many\r\nUCC_YIELD=?\r\n");
     expect_from_file("conf", UCC_ERR_INVALID_PARAM, "conf:3: UCC_SHM_LANES='many': expected");
@@ -198,10 +198,11 @@ UNIT_TEST(a_fault_in_a_file_is_named_with_its_line)
     expect_from_file("conf", UCC_ERR_INVALID_PARAM, "conf:2: expected NAME=value");
     write_bytes("conf", "\xff\xfeU\0C\0C\0", 8);
     expect_from_file("conf", UCC_ERR_INVALID_PARAM, "conf:1: not plain text");
-    snprintf(long_line, sizeof(long_line), "UCC_HOST_ID=%0186d\nUCC_YIELD=?\n", 1); /* just fits */
+    snprintf(long_line, sizeof(long_line), "UCC_HOST_ID=%*d\nUCC_YIELD=?\n", SETTINGS_LINE_MAX - 12,
+             1); /* just fits */
     write_file("conf", long_line);
     expect_from_file("conf", UCC_ERR_INVALID_PARAM, "conf:2: UCC_YIELD");
-    snprintf(long_line, sizeof(long_line), "UCC_HOST_ID=%0400d\n", 1);
+    snprintf(long_line, sizeof(long_line), "UCC_HOST_ID=%*d\n", SETTINGS_LINE_MAX - 11, 1);
     write_file("conf", long_line);
     expect_from_file("conf", UCC_ERR_INVALID_PARAM, "conf:1: the line is over");
     expect_from_file("absent", UCC_ERR_NOT_FOUND, "absent: No such file");

@@ -1,0 +1,31 @@
+/* The user's rules, as they apply to one team. They rest only on values that all ranks share. */
+#ifndef TUTTI_ALGO_TUNING_H
+#define TUTTI_ALGO_TUNING_H
+
+#include "algo/algorithm.h"
+#include "algo/topology.h"
+#include "base/options.h"
+
+typedef enum { WAY_AUTO, WAY_CHANNEL, WAY_SLICES, WAY_HIERARCHY, WAY_MESSAGES } way_t;
+
+/* What the rules ask for a call. All zero if they ask nothing. */
+typedef struct {
+    bool refused;
+    way_t way;
+    const algorithm_t *algorithm; /* for whatever part of it goes by messages */
+} choice_t;
+
+typedef struct tuning tuning_t;
+
+/* Gives NULL if no rule applies, or else something to free(). `places` has an entry per rank. Moves
+ * topology->direct_below to the first size that the rules take off the single phase. */
+ucc_status_t tuning_create(const options_t *options, const place_t *places, topology_t *topology,
+                           tuning_t **result);
+
+/* `tuning` may be NULL. */
+choice_t tuning_choose(const tuning_t *tuning, const call_t *call);
+
+/* Equal for equal rules, however they were spelt. */
+uint64_t tuning_hash(const options_t *options);
+
+#endif
