@@ -94,6 +94,7 @@ static ALWAYS_INLINE ucc_status_t read_gather(reader_t *reader, const ucc_coll_a
                                               bool has_dst)
 {
     const call_t *call = &reader->request->call;
+    bool is_root       = has_dst && (call->coll == COLL_GATHER);
     side_t src, dst = {0};
 
     if (has_dst) {
@@ -106,13 +107,17 @@ static ALWAYS_INLINE ucc_status_t read_gather(reader_t *reader, const ucc_coll_a
         return UCC_OK;
     }
     TRY(side_read(reader, &args->src.info, SIDE_SRC, &src));
-    set_blocks(reader, src.base, dst.base, src.bytes);
     /* In a gather, Realm gives the root's dst.count for one rank. */
-    if (!has_dst || ((call->coll == COLL_GATHER) &&
-                     ((dst.bytes == src.bytes) || (dst.bytes / (size_t)call->size >= src.bytes)))) {
-        return UCC_OK;
+    if (is_root && (dst.bytes == src.bytes)) {
+        ucc_coll_buffer_info_t whole = args->dst.info;
+
+        whole.count *= (uint64_t)call->size;
+        TRY(side_read(reader, &whole, SIDE_DST, &dst));
     }
-    return expect(reader, "src", src.bytes, block_of(&dst, call->size));
+    set_blocks(reader, src.base, dst.base, src.bytes);
+    return (!has_dst || (is_root && (dst.bytes / (size_t)call->size >= src.bytes)))
+               ? UCC_OK
+               : expect(reader, "src", src.bytes, block_of(&dst, call->size));
 }
 
 static ucc_status_t read_scatter(reader_t *reader, const ucc_coll_args_t *args, bool has_src)

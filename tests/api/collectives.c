@@ -201,6 +201,19 @@ static void exit_after_completion(team_t *world)
     _exit(EXIT_SUCCESS);
 }
 
+/* As Realm gives it. The packed copy must have room for all blocks all the same. */
+static void packed_gather_counted_for_one_rank(team_t *world)
+{
+    call_t *call = call_prepare(world, (spec_t){UCC_COLL_TYPE_GATHER, 50, .type = type_sparse()});
+
+    if (world->rank == 0) {
+        call->args.dst.info.count = 50;
+    }
+    call_init(call);
+    call_post(call);
+    call_finish(call);
+}
+
 static const test_case_t cases[] = {
     {CASE(small), .sizes = {1, 2, 3, 4, 5, 6, 7, 8}},
     {CASE(medium), .sizes = {1, 2, 3, 5}},
@@ -214,6 +227,7 @@ static const test_case_t cases[] = {
     {CASE(arrays), .sizes = {1, 5}},
     {CASE(mixed_datatypes), .sizes = {1, 4}},
     {CASE(reduce_scatter_with_remainder), .sizes = {2, 5}},
+    {CASE(packed_gather_counted_for_one_rank), .sizes = {3}},
     {CASE(empty_buffers_may_be_null), .sizes = {1, 3}},
     {CASE(no_progress_after_completion), .sizes = {2, 5}},
     {CASE(no_progress_after_first_completion), .sizes = {3}, .bare = true},
