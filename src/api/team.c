@@ -169,25 +169,34 @@ ucc_status_t ucc_team_get_attr(ucc_team_h team, ucc_team_attr_t *attr)
 }
 
 /* The calling thread may be one that must not touch the context, so it only leaves word. */
-ucc_status_t tutti_team_abort(ucc_team_h team)
+static ucc_status_t announce_abort(team_t *team)
 {
     team_state_t state = TEAM_READY;
-    context_t *context;
+    context_t *context = team->context;
 
-    if (team == NULL) {
-        return refuse_null(__func__);
-    }
-    context = team->context;
     if (!atomic_compare_exchange_strong(&team->state, &state, TEAM_ABORTING)) {
         return ((state == TEAM_ABORTING) || (state == TEAM_FAILED))
                    ? UCC_OK
-                   : log_fail(UCC_ERR_INVALID_PARAM, "%s: the team is not complete", __func__);
+                   : log_fail(UCC_ERR_INVALID_PARAM, "tutti_team_abort: the team is not complete");
     }
     atomic_store(&team->route->board->aborted, true);
     atomic_store(&context->has_abort, true);
     atomic_store(&context->next_watch, 0);
     context_wake(context);
     return UCC_OK;
+}
+
+ucc_status_t tutti_team_abort(ucc_team_h team)
+{
+    ucc_status_t status;
+
+    if (team == NULL) {
+        return refuse_null(__func__);
+    }
+    atomic_fetch_add(&team->aborters, 1);
+    status = announce_abort(team);
+    atomic_fetch_sub(&team->aborters, 1);
+    return status;
 }
 
 /* A neighbour that destroyed the team before it went has not failed. */

@@ -288,6 +288,10 @@ ucc_status_t team_destroy(team_t *team)
     if (team_state(team) == TEAM_ABORTING) {
         failure_abort(team);
     }
+    /* An abort can take effect before its thread is done with the team and the context. */
+    while (atomic_load(&team->aborters) > 0) {
+        sched_yield();
+    }
     if ((team->creation != NULL) || (team_state(team) == TEAM_DESTROYED)) {
         return log_fail(UCC_ERR_INVALID_PARAM, "ucc_team_destroy: the team is %s",
                         (team->creation != NULL) ? "still being created" : "destroyed already");

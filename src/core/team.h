@@ -58,7 +58,8 @@ struct ucc_team {
     uint64_t key; /* random, and equal on all members */
     bool spans_sites;
     bool can_put;
-    bool counted; /* in the context's n_teams */
+    bool counted;        /* in the context's n_teams */
+    atomic_int aborters; /* threads inside tutti_team_abort(), which destroy waits for */
     double failed_at;
     double read_at; /* when the watch last read the neighbours' histories */
     uint32_t shrinks;

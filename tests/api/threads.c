@@ -1,6 +1,8 @@
 /* UCC_THREAD_MULTIPLE, and ranks that are threads. */
 #include "harness/harness.h"
 
+#include <tutti/ucc_ext.h>
+
 #include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
@@ -168,6 +170,31 @@ static void trigger_from_another_thread(team_t *world)
     CHECK_OK(ucc_ee_destroy(engine));
 }
 
+static void *abort_team(void *team)
+{
+    CHECK_OK(tutti_team_abort(team));
+    return NULL;
+}
+
+/* The failure may show, and the owner clean up, before the call that caused it has returned. */
+static void destroy_while_the_abort_returns(team_t *world)
+{
+    ucc_coll_args_t args = {.coll_type = UCC_COLL_TYPE_BARRIER};
+
+    for (int round = 0; round < 20; round++) {
+        team_t team = open_own_team(&(worker_t){.team = *world});
+        pthread_t thread;
+
+        CHECK_EQ(pthread_create(&thread, NULL, abort_team, team.handle), 0);
+        while (team_run(&team, &args) == UCC_OK) {
+            sched_yield();
+        }
+        team_close(&team);
+        CHECK_EQ(pthread_join(thread, NULL), 0);
+        CHECK_LOGGED("aborted");
+    }
+}
+
 /* Each thread has a library of its own, so even UCC_THREAD_SINGLE must do. */
 static void ranks_as_threads(team_t *world)
 {
@@ -180,6 +207,7 @@ static const test_case_t cases[] = {
     {CASE(some_post_and_others_progress), .sizes = {3}, .multiple = true},
     {CASE(callbacks_on_other_threads), .sizes = {3}, .multiple = true},
     {CASE(trigger_from_another_thread), .sizes = {2}, .multiple = true},
+    {CASE(destroy_while_the_abort_returns), .sizes = {1}},
     {CASE(ranks_as_threads), .sizes = {2, 5}, .rank_threads = true},
 };
 
