@@ -99,8 +99,9 @@ ucc_status_t ucc_context_progress(ucc_context_h context)
     return UCC_OK;
 }
 
-/* Each thread keeps its own count, so that one thread's wait does not use up another's news. */
-static bool has_completions(context_t *context, void *unused)
+/* Each thread keeps its own count, so that one thread's wait does not use up another's news.
+ * Once found, the news stays in `*found`: a wait may ask again before it returns. */
+static bool has_completions(context_t *context, void *found)
 {
     static _Thread_local struct {
         uint64_t context;
@@ -108,9 +109,8 @@ static bool has_completions(context_t *context, void *unused)
     } last;
     uint64_t *seen = context->lock.needed ? &last.completions : &context->completions_waited_for;
     uint64_t count = context->completions;
-    bool has_news;
+    bool *has_news = found;
 
-    (void)unused;
     if (context->lock.needed && (last.context != context->link.self.card.id)) {
         last.context = context->link.self.card.id;
         *seen        = 0;
@@ -118,9 +118,9 @@ static bool has_completions(context_t *context, void *unused)
     for (int i = 0; i < atomic_load_explicit(&context->n_allies, memory_order_acquire); i++) {
         count += context->allies[i]->completions;
     }
-    has_news = (*seen != count);
-    *seen    = count;
-    return has_news;
+    *has_news |= (*seen != count);
+    *seen = count;
+    return *has_news;
 }
 
 ucc_status_t tutti_context_wait(ucc_context_h context, double timeout)
@@ -128,7 +128,7 @@ ucc_status_t tutti_context_wait(ucc_context_h context, double timeout)
     if ((context == NULL) || isnan(timeout)) {
         return log_fail(UCC_ERR_INVALID_PARAM, "%s: context is NULL or timeout is NaN", __func__);
     }
-    return context_wait(context, has_completions, NULL,
+    return context_wait(context, has_completions, &(bool){false},
                         (timeout < 0) ? INFINITY : clock_now() + timeout);
 }
 

@@ -439,6 +439,9 @@ ucc_status_t stream_progress(channel_t *channel, unsigned polls)
             break;
         }
     }
+    if (stream->bypasses_cache) {
+        copy_streaming_fence(); /* the call may end on another core, whose fence is of no use */
+    }
     return UCC_INPROGRESS;
 }
 
