@@ -93,7 +93,8 @@ ucc_status_t ucc_collective_triggered_post(ucc_ee_h engine, ucc_ev_t *event)
         lock_release(&context->lock);
         return status;
     }
-    request->engine = engine;
+    request->engine  = engine;
+    request->trigger = ++engine->posts;
     engine->in_flight++;
     request_post(request);
     return UCC_OK;

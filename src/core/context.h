@@ -94,7 +94,7 @@ void identity_locate(card_t *card);
 /* Sets the context's patience, from how many of its peers want its CPUs. */
 void identity_count_rivals(context_t *context);
 
-/* ---- progress.c and sleep.c; these take the lock themselves ---- */
+/* ---- polling.c and sleep.c; these take the lock themselves ---- */
 
 /* Returns whether anything moved. Does not look at allies. */
 bool context_progress(context_t *context);

@@ -25,8 +25,7 @@ bool engine_fire(request_t *request)
     bool fires;
 
     lock_acquire(&engine->lock);
-    fires = (engine->triggers > 0);
-    engine->triggers -= fires;
+    fires = (engine->triggers >= request->trigger);
     lock_release(&engine->lock);
     if (fires) {
         announce(engine, UCC_EVENT_COLLECTIVE_POST, &request->handle);

@@ -8,9 +8,10 @@
 struct ucc_ee {
     team_t *team;
     ucc_ee_params_t params;
-    int in_flight; /* under the context's lock */
+    int in_flight;  /* under the context's lock */
+    uint64_t posts; /* likewise */
     lock_t lock;
-    size_t triggers;
+    uint64_t triggers; /* the n-th releases the n-th post */
     list_t events;
 };
 
@@ -19,7 +20,7 @@ typedef struct {
     list_t link;
 } engine_event_t;
 
-/* Takes a trigger for the request, if there is one, and announces its start. */
+/* Whether the request's trigger has come. If so, announces its start. */
 bool engine_fire(request_t *request);
 void engine_complete(struct ucc_ee *engine, ucc_coll_req_h request);
 

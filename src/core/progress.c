@@ -7,14 +7,24 @@
 #include "core/watch.h"
 
 enum {
-    /* An idle context reads the clock once in this many calls, to see if the watch is due. */
-    IDLE_CALLS = 64,
     /* How long post goes on for a blocking caller, whose own loop would be slower. */
     LINGER_PASSES  = 64,
     BLOCKING_POLLS = 16384,
     /* For other callers it waits about as long as a cache line takes between distant cores. */
-    POLLS = 512
+    POLLS = 512,
+    /* A callback may post a call that ends at once, whose callback posts again, and so on. At this
+     * depth post leaves the report to progress, and the stack unwinds. */
+    MAX_NESTED_CALLBACKS = 8
 };
+
+static _Thread_local unsigned nested_callbacks;
+
+static ALWAYS_INLINE void call_back(ucc_coll_callback_t callback, ucc_status_t status)
+{
+    nested_callbacks++;
+    callback.cb(callback.data, status);
+    nested_callbacks--;
+}
 
 static ucc_status_t run_stages(request_t *request, ucc_status_t status)
 {
@@ -49,9 +59,6 @@ static ucc_status_t start(request_t *request)
     uint64_t signature = record_start(team, request);
 
     set_running(request, signature);
-    if (request_class(request) == ID_ORDERED) {
-        team->chain += signature;
-    }
     if (request->first == NULL) {
         return exec_start_phase(exec, 0, &request->call);
     }
@@ -59,7 +66,7 @@ static ucc_status_t start(request_t *request)
     exec->rank = team->rank;
     switch (request_class(request)) {
     case ID_ORDERED:
-        exec->key = hash_add(team->key, team->chain);
+        exec->key = hash_add(team->key, request->chain);
         break;
     case ID_NUMBERED:
         exec->key = hash_add(team->key, signature);
@@ -249,59 +256,20 @@ void progress_report(context_t *context)
         bool is_last                 = list_is_empty(&context->finished);
 
         if (callback.cb != NULL) {
+            context->refs += !is_last; /* the callback may see the rest end, and destroy it */
             leave(context);
-            callback.cb(callback.data, status);
+            call_back(callback, status);
             if (is_last) {
                 return;
             }
             lock_acquire(&context->lock);
+            if (unlikely(--context->refs == 0)) {
+                context_unlock_or_free(context);
+                return;
+            }
         }
     }
     leave(context);
-}
-
-/* Returns whether the caller should give the CPU away. */
-static bool note_pass(context_t *context, bool moved)
-{
-    if (moved || list_is_empty(&context->running)) {
-        context->fruitless_passes = 0;
-        return false;
-    }
-    if (context->fruitless_passes < context->patience) {
-        context->fruitless_passes++;
-        return false;
-    }
-    return true;
-}
-
-bool context_progress(context_t *context)
-{
-    bool moved, yields;
-
-    if (!lock_try(&context->lock)) {
-        sched_yield(); /* the holder may be waiting for this CPU */
-        return false;
-    }
-    moved  = progress_pass(context);
-    yields = note_pass(context, moved);
-    progress_report(context);
-    if (yields) {
-        sched_yield();
-    }
-    return moved;
-}
-
-bool context_is_due(context_t *context)
-{
-    unsigned calls;
-
-    if (atomic_load_explicit(&context->busy, memory_order_relaxed)) {
-        return true;
-    }
-    calls = atomic_load_explicit(&context->idle_calls, memory_order_relaxed) + 1;
-    atomic_store_explicit(&context->idle_calls, calls, memory_order_relaxed);
-    return (calls % IDLE_CALLS == 0) &&
-           (clock_coarse() >= atomic_load_explicit(&context->next_watch, memory_order_relaxed));
 }
 
 static ALWAYS_INLINE void give_id(team_t *team, request_t *request)
@@ -351,14 +319,24 @@ static bool enqueue(context_t *context, request_t *request)
     return false;
 }
 
+/* The chain follows the order of posts. A trigger may start the calls in another. */
+static void join_line(context_t *context, request_t *request)
+{
+    if (request_class(request) == ID_ORDERED) {
+        request->team->chain += record_signature(&request->record);
+        request->chain = request->team->chain;
+    }
+    if (enqueue(context, request)) {
+        step(context, request);
+    }
+}
+
 void request_submit(request_t *request)
 {
     context_t *context = request->team->context;
 
     give_id(request->team, request);
-    if (enqueue(context, request)) {
-        step(context, request);
-    }
+    join_line(context, request);
     if (request->state == REQUEST_FINISHED) {
         list_move(&context->finished, &request->link);
     }
@@ -379,6 +357,12 @@ static void linger(context_t *context, request_t *request)
     }
 }
 
+static COLD void leave_to_progress(context_t *context)
+{
+    context_wake(context);
+    leave(context);
+}
+
 static void end_post(context_t *context, request_t *request)
 {
     if ((request->state == REQUEST_RUNNING) && (request->flags & REQUEST_BLOCKING)) {
@@ -389,14 +373,16 @@ static void end_post(context_t *context, request_t *request)
     } else if (context->lock.needed) {
         context_wake(context);
     }
-    progress_report(context);
+    if (!list_is_empty(&context->finished) && (nested_callbacks >= MAX_NESTED_CALLBACKS)) {
+        leave_to_progress(context);
+    } else {
+        progress_report(context);
+    }
 }
 
 static NOINLINE void post_in_line(context_t *context, request_t *request)
 {
-    if (enqueue(context, request)) {
-        step(context, request);
-    }
+    join_line(context, request);
     end_post(context, request);
 }
 
@@ -413,13 +399,35 @@ static NOINLINE void keep_running(context_t *context, request_t *request, uint64
     end_post(context, request);
 }
 
+static ALWAYS_INLINE void succeed(context_t *context, request_t *request)
+{
+    count_completion(context);
+    __atomic_store_n(&request->handle.status, UCC_OK, __ATOMIC_RELEASE);
+    lock_release(&context->lock);
+}
+
+static NOINLINE void succeed_with_callback(context_t *context, request_t *request)
+{
+    ucc_coll_callback_t callback = request->callback;
+
+    if (likely(nested_callbacks < MAX_NESTED_CALLBACKS)) {
+        succeed(context, request);
+        call_back(callback, UCC_OK);
+        return;
+    }
+    __atomic_store_n(&request->handle.status, UCC_INPROGRESS, __ATOMIC_RELAXED);
+    request->team->in_flight++;
+    list_init(&request->link);
+    request_drop(request, UCC_OK);
+    leave_to_progress(context);
+}
+
 /* The short path: a call that is next on its channel, and ends while we look, is in no list. */
 void request_post(request_t *request)
 {
     team_t *team       = request->team;
     context_t *context = team->context;
     bool ordered       = (request_class(request) == ID_ORDERED);
-    ucc_coll_callback_t callback;
     ucc_status_t status;
     uint64_t signature;
     unsigned polls;
@@ -439,13 +447,9 @@ void request_post(request_t *request)
     wake_watchers(context, team);
     if (unlikely(status != UCC_OK)) {
         keep_running(context, request, signature, status);
-        return;
-    }
-    callback = request->callback;
-    count_completion(context);
-    __atomic_store_n(&request->handle.status, UCC_OK, __ATOMIC_RELEASE);
-    lock_release(&context->lock);
-    if (callback.cb != NULL) {
-        callback.cb(callback.data, UCC_OK);
+    } else if (request->callback.cb != NULL) {
+        succeed_with_callback(context, request);
+    } else {
+        succeed(context, request);
     }
 }

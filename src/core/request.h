@@ -70,7 +70,9 @@ struct request {
     stage_t *stage;
     void *owned;           /* a chain of pool blocks */
     struct ucc_ee *engine; /* while a triggered post is in flight */
+    uint64_t trigger;      /* which of the engine's it waits for */
     const char *algorithm;
+    uint64_t chain;   /* the team's, as of this request's post */
     uint64_t tag_key; /* tagged requests with equal keys run one at a time */
     uint32_t runs;
     double timeout;
@@ -158,7 +160,7 @@ void request_submit(request_t *request);
 /* The same, and then reports whatever has ended. Releases the lock. */
 void request_post(request_t *request);
 
-/* Ends a request that has not started. */
+/* Ends a request that is not running. */
 void request_drop(request_t *request, ucc_status_t status);
 
 /* One pass over the running requests. Returns whether anything moved. */

@@ -1,6 +1,7 @@
 harness_test(collectives PATHS shm ucp hosts groups narrow)
 harness_test(reductions PATHS shm ucp hosts groups)
 harness_test(requests PATHS shm ucp hosts groups narrow)
+harness_test(callbacks PATHS shm ucp hosts groups narrow)
 harness_test(random PATHS shm ucp hosts groups narrow)
 harness_test(ordering PATHS shm ucp hosts groups)
 harness_test(teams PATHS shm ucp hosts groups)

@@ -92,6 +92,45 @@ static void trigger_before_post(team_t *world)
     CHECK_OK(ucc_ee_destroy(engine));
 }
 
+/* Calls that can overlap must not race for a trigger: the later one's input is not ready. */
+static void a_later_post_leaves_the_trigger(team_t *world)
+{
+    ucc_ee_h engine = engine_open(world);
+    call_t *calls[2];
+
+    for (int i = 0; i < 2; i++) {
+        calls[i] = post_triggered(world, engine, (spec_t){UCC_COLL_TYPE_ALLREDUCE, 9, .seed = i});
+        if (i == 0) {
+            trigger(engine);
+        }
+    }
+    await_event(engine, UCC_EVENT_COLLECTIVE_POST, calls[0]);
+    call_finish(calls[0]);
+    call_refill(calls[1]);
+    trigger(engine);
+    call_finish(calls[1]);
+    CHECK_OK(ucc_ee_destroy(engine));
+}
+
+/* On one rank the second call may start first. They still match in the order of their posts. */
+static void a_late_trigger_keeps_the_order(team_t *world)
+{
+    ucc_ee_h engine = engine_open(world);
+    call_t *first, *second;
+
+    if (world->rank != 0) {
+        trigger(engine);
+    }
+    first  = post_triggered(world, engine, (spec_t){UCC_COLL_TYPE_ALLREDUCE, .count = 9});
+    second = call_start(world, (spec_t){UCC_COLL_TYPE_ALLGATHER, .count = 5});
+    if (world->rank == 0) {
+        trigger(engine);
+    }
+    call_finish(first);
+    call_finish(second);
+    CHECK_OK(ucc_ee_destroy(engine));
+}
+
 static void triggered_matches_plain(team_t *world)
 {
     spec_t spec     = {UCC_COLL_TYPE_ALLGATHER, 5000, .flags = UCC_COLL_ARGS_FLAG_PERSISTENT};
@@ -140,6 +179,8 @@ static void refusals(team_t *world)
 static const test_case_t cases[] = {
     {CASE(trigger_after_post), .sizes = {1, 3}},
     {CASE(trigger_before_post), .sizes = {3}},
+    {CASE(a_later_post_leaves_the_trigger), .sizes = {1, 3}},
+    {CASE(a_late_trigger_keeps_the_order), .sizes = {3}},
     {CASE(triggered_matches_plain), .sizes = {3}},
     {CASE(refusals), .sizes = {1}},
 };

@@ -1,72 +1,9 @@
-/* The life of a request: callbacks, restarts, many at once, timeouts, and when it may complete. */
+/* The life of a request: restarts, many at once, timeouts, and when it may complete. */
 #include "harness/harness.h"
 
 enum { PERSISTENT = UCC_COLL_ARGS_FLAG_PERSISTENT };
 
 static const spec_t small_sum = {UCC_COLL_TYPE_ALLREDUCE, 5, .type = UCC_DT_INT32};
-
-static void finalize_at_once(void *data, ucc_status_t status)
-{
-    call_t *call = data;
-
-    CHECK_OK(status);
-    CHECK_OK(ucc_collective_test(call->request));
-    call_verify(call);
-    CHECK_OK(ucc_collective_finalize(call->request));
-    call->request = NULL;
-}
-
-static void callbacks_may_finalize(team_t *world)
-{
-    static const size_t counts[] = {0, 3, 20000};
-
-    EACH(count, counts)
-    {
-        call_t *calls[N_COLLS];
-
-        for (int i = 0; i < N_COLLS; i++) {
-            calls[i] = call_prepare(world, (spec_t){colls[i].type, *count, .seed = i});
-            call_set_callback(calls[i], finalize_at_once, calls[i]);
-            call_init(calls[i]);
-            call_post(calls[i]);
-        }
-        EACH(call, calls)
-        {
-            while ((*call)->request != NULL) {
-                team_progress(world);
-            }
-            call_free(*call);
-        }
-    }
-}
-
-enum { CHAIN_LENGTH = 50 };
-
-static void post_again(void *data, ucc_status_t status)
-{
-    call_t *call = data;
-
-    CHECK_OK(status);
-    call_verify(call);
-    call_refill(call);
-    if (call->round <= CHAIN_LENGTH) {
-        call_post(call);
-    }
-}
-
-static void callbacks_may_post(team_t *world)
-{
-    call_t *call = call_prepare(world, small_sum);
-
-    call_add_flags(call, PERSISTENT);
-    call_set_callback(call, post_again, call);
-    call_init(call);
-    call_post(call);
-    while (call->round <= CHAIN_LENGTH) {
-        team_progress(world);
-    }
-    call_free(call);
-}
 
 static void a_thousand_outstanding(team_t *world)
 {
@@ -387,8 +324,6 @@ static void limit_on_outstanding(team_t *world)
 }
 
 static const test_case_t cases[] = {
-    {CASE(callbacks_may_finalize), .sizes = {1, 4}},
-    {CASE(callbacks_may_post), .sizes = {1, 3}},
     {CASE(a_thousand_outstanding), .sizes = {2, 5}},
     {CASE(teams_in_opposite_orders), .sizes = {4}},
     {CASE(ring_of_overlapping_teams), .sizes = {5}},
