@@ -13,6 +13,8 @@
  * peer to progress, so for their sake the failed call waits longer. So does a one-sided one. */
 #define SPARING_TIME 10.0
 
+#define NOTE_TIME 0.02
+
 static bool is_victim(const request_t *request, const team_t *team)
 {
     return (request->team == team) && (request->state != REQUEST_FINISHED) &&
@@ -212,9 +214,16 @@ static void explain_channel(request_t *request, const channel_t *channel)
         declare_lengths(request, rank, channel->bytes_sent, channel->bytes_expected);
         return;
     }
+    /* On the short path a rank stamps first, and notes the call a moment later. */
+    for (double end = clock_now() + NOTE_TIME; clock_now() < end; sched_yield()) {
+        theirs = team->members[rank].board->history;
+        if (failure_compare(team, rank, &theirs)) {
+            return;
+        }
+    }
     theirs = team->members[rank].board->history;
     latest = history_latest(&theirs);
-    if (!failure_compare(team, rank, &theirs) && (latest != NULL)) {
+    if (latest != NULL) {
         failure_declare_conflict(team, &request->record, rank, latest);
     }
 }

@@ -319,7 +319,7 @@ static ucc_status_t swap_segments(meeting_t *meeting)
     double now          = clock_coarse();
     bool suspect        = (now - meeting->knocked_at > KNOCK_PERIOD);
     ucc_status_t result = meeting->failure;
-    bool is_deserted    = false;
+    int gone = -1, failed = -1;
 
     meeting->knocked_at = suspect ? now : meeting->knocked_at;
     lock_acquire(&context->lock);
@@ -329,27 +329,31 @@ static ucc_status_t swap_segments(meeting_t *meeting)
                                   ? link_attach(&context->link, peer, suspect)
                                   : UCC_OK;
 
+        /* Greet the rest all the same: a rank that has greeted us may only have given up. */
         if ((status == UCC_ERR_IO_ERROR) && peer->gone) {
-            log_error("set-up failed: rank %d (host %s, pid %d) is gone", rank, peer->card.host,
-                      peer->card.pid);
-            is_deserted = true;
+            gone = ((gone < 0) || (peer->segment.base == NULL)) ? rank : gone;
         } else if (status == UCC_ERR_IO_ERROR) {
-            status = report_failed(meeting, rank, &peer->card);
-        }
-        if (status != UCC_OK) {
+            failed = rank;
+        } else if (status != UCC_OK) {
             result        = status;
             meeting->next = rank;
         }
     }
+    if ((gone >= 0) && (result >= 0)) {
+        result = log_fail(UCC_ERR_IO_ERROR, "set-up failed: rank %d (host %s, pid %d) is gone",
+                          gone, meeting->peers[gone]->card.host, meeting->peers[gone]->card.pid);
+    } else if ((failed >= 0) && (result >= 0)) {
+        result = report_failed(meeting, failed, &meeting->peers[failed]->card);
+    }
     if (result == UCC_OK) {
         link_sweep(&context->link);
         identity_count_rivals(context);
-    } else if ((result < 0) && !is_deserted) {
+    } else if ((result < 0) && (gone < 0)) {
         door_shut(&context->link.door);
     }
     lock_release(&context->lock);
     /* No allgather would end without the rank that is gone. */
-    if ((result < 0) && !is_deserted && meeting->needs_addresses) {
+    if ((result < 0) && (gone < 0) && meeting->needs_addresses) {
         meeting->failure = result;
         return UCC_OK;
     }

@@ -37,6 +37,7 @@ static ucc_status_t take_own_route(request_t *request, stage_t *stage)
     request->exec.channels = routing->route->channels;
     if (stage_is_just_the_call(request, stage->next)) {
         request->first = NULL;
+        request_sign(request);
     }
     return status;
 }

@@ -43,6 +43,7 @@ static inline ucc_status_t prepare_plain(request_t *request)
 {
     request->record.id     = ID_ORDERED;
     request->record.number = request->team->inits++;
+    request_sign(request);
     return UCC_OK;
 }
 

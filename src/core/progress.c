@@ -277,6 +277,7 @@ static ALWAYS_INLINE void give_id(team_t *team, request_t *request)
     if (likely(request_class(request) == ID_ORDERED)) {
         if (unlikely(team->matching == MATCH_BY_POST)) {
             request->record.number = (uint32_t)team->turns;
+            request_sign(request);
         }
         request->record.id = ID_ORDERED | team->turns++;
     } else if (request_class(request) == ID_NUMBERED) {
@@ -438,12 +439,13 @@ void request_post(request_t *request)
         post_in_line(context, request);
         return;
     }
-    signature = record_start(team, request);
+    signature = request->signature + record_signature(&(record_t){.id = request->record.id});
+    polls     = (context->patience == 0)              ? 0
+                : (request->flags & REQUEST_BLOCKING) ? BLOCKING_POLLS
+                                                      : POLLS;
+    status    = channel_start(request->route->channels[0], &request->call, signature, polls);
+    history_add(&team->route->board->history, &request->record, signature);
     team->chain += ordered ? signature : 0;
-    polls  = (context->patience == 0)              ? 0
-             : (request->flags & REQUEST_BLOCKING) ? BLOCKING_POLLS
-                                                   : POLLS;
-    status = channel_start(request->route->channels[0], &request->call, signature, polls);
     wake_watchers(context, team);
     if (unlikely(status != UCC_OK)) {
         keep_running(context, request, signature, status);

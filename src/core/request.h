@@ -62,6 +62,7 @@ struct request {
     list_t link;
     call_t call;
     record_t record;
+    uint64_t signature; /* of the record without its id; valid if there are no stages to run */
     ucc_coll_callback_t callback;
     route_t *route;             /* whose channels it takes */
     const topology_t *topology; /* what its calls are planned for */
@@ -173,6 +174,15 @@ void progress_report(context_t *context);
 static inline context_t *request_context(const request_t *request)
 {
     return container_of(request->exec.link, context_t, link);
+}
+
+/* At init the record is still in registers, and at post this would delay the stamp. */
+static inline void request_sign(request_t *request)
+{
+    record_t record = request->record;
+
+    record.id          = 0;
+    request->signature = record_signature(&record);
 }
 
 static inline uint64_t request_class(const request_t *request)

@@ -88,15 +88,15 @@ typedef struct {
     _Alignas(128) history_t history;
 } board_t;
 
-/* Independent products, so that the short path waits for one multiplication only. */
+/* A sum of products, so a field can be added later. */
 static inline uint64_t record_signature(const record_t *record)
 {
     uint64_t kind = record->coll | ((uint32_t)record->op << 8) | ((uint32_t)record->type << 16);
 
     return record->id * UINT64_C(0xd6e8feb86659fd93) +
            record->bytes * UINT64_C(0xa0761d6478bd642f) +
-           (record->number | (kind << 32)) * UINT64_C(0xe7037ed1a0b428db) +
-           (record->root | ((uint64_t)record->shape << 32)) * UINT64_C(0x8ebc6af09c88c6e3);
+           (record->root | (kind << 32)) * UINT64_C(0xe7037ed1a0b428db) +
+           (record->number | ((uint64_t)record->shape << 32)) * UINT64_C(0x8ebc6af09c88c6e3);
 }
 
 /* Whether equal ids on two ranks mean the same call. */

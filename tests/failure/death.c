@@ -482,7 +482,7 @@ static const test_case_t cases[] = {
     {CASE(queued_calls_fail_too), .sizes = {3}},
     {CASE(during_team_creation), .sizes = {6}},
     {CASE(during_a_split), .sizes = {3}},
-    {CASE(during_context_creation), .sizes = {2}, .bare = true, .only = "shm"},
+    {CASE(during_context_creation), .sizes = {2, 3}, .bare = true, .only = "shm"},
     {CASE(finishing_and_leaving_is_no_failure), .sizes = {5}},
     {CASE(leaving_too_early_is), .sizes = {4}},
     {CASE(other_teams_carry_on), .sizes = {4}},
