@@ -177,15 +177,16 @@ static size_t blocks_of(coll_t coll, int size)
     }
 }
 
-choice_t tuning_choose(const tuning_t *tuning, const call_t *call)
+size_t tuning_message_size(const call_t *call)
 {
-    if (tuning == NULL) {
-        return (choice_t){0};
-    }
     size_t blocks = blocks_of(call->coll, call->size);
 
-    return choose(tuning, call->coll,
-                  (blocks > 0) ? (blocks * call->src.block) : algorithm_bytes(call));
+    return (blocks > 0) ? (blocks * call->src.block) : algorithm_bytes(call);
+}
+
+choice_t tuning_choose(const tuning_t *tuning, const call_t *call)
+{
+    return (tuning == NULL) ? (choice_t){0} : choose(tuning, call->coll, tuning_message_size(call));
 }
 
 /* `bytes` if a call of that size is anything but one phase, which by default it is below `usual`.

@@ -22,6 +22,9 @@ typedef struct tuning tuning_t;
 ucc_status_t tuning_create(const options_t *options, const place_t *places, topology_t *topology,
                            tuning_t **result);
 
+/* The size that rules go by: all blocks together, and 0 where the ranks need not know that. */
+size_t tuning_message_size(const call_t *call);
+
 /* `tuning` may be NULL. */
 choice_t tuning_choose(const tuning_t *tuning, const call_t *call);
 

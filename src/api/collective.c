@@ -80,7 +80,7 @@ ucc_status_t collective_check_post(request_t *request)
         return refuse_post(request);
     }
     if (unlikely(!team->plain)) {
-        prepare_trace(request, "post ");
+        prepare_note_post(request);
     }
     return UCC_OK;
 }

@@ -1,5 +1,7 @@
 #include "api/side.h"
 
+#include "core/observer.h"
+
 #include <inttypes.h>
 #include <stdarg.h>
 
@@ -13,6 +15,7 @@ ucc_status_t side_refuse(const reader_t *reader, ucc_status_t status, const char
     va_start(arguments, format);
     vsnprintf(cause, sizeof(cause), format, arguments);
     va_end(arguments);
+    observer_note_refusal(reader->request, cause);
     /* A client may well fall back from what is not supported. */
     log_at((status == UCC_ERR_NOT_SUPPORTED) ? LOG_LEVEL_WARN : LOG_LEVEL_ERROR, "%s: %s",
            coll_name(reader->request->record.coll), cause);

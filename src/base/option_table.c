@@ -76,6 +76,10 @@ const option_t option_table[] = {
             "for the process id and %h for the host."},
     {"COLL_TRACE", FIELD(level, coll_trace), .initial = "warn",
      .doc = "From info up, collectives are logged as they are called, whatever LOG_LEVEL says."},
+    {"TRACE_FILE", FIELD(text, trace_file), .initial = "",
+     .doc = "A file to which all ranks write their collectives, as a trace that Perfetto opens."},
+    {"STATS", FIELD(bool, stats), .initial = "n",
+     .doc = "At the end, log the calls, bytes and time of each collective, and what was refused."},
     {"CONFIG_FILE", FIELD(text, config_file), .initial = "auto",
      .doc = "A file of options, or empty for none. auto is ucc.conf in the home directory, or else "
             "in the installation's share directory."},

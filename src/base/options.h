@@ -49,6 +49,8 @@ typedef struct {
     unsigned estimated_num_eps;
     unsigned estimated_num_ppn;
     unsigned node_local_id;
+    char trace_file[OPTION_TEXT_MAX];
+    bool stats;
     log_level_t log_level;
     char log_file[OPTION_TEXT_MAX];
     char config_file[OPTION_TEXT_MAX];

@@ -3,6 +3,7 @@
 
 #include "core/meeting.h"
 #include "core/notice.h"
+#include "core/observer.h"
 #include "core/region.h"
 #include "core/request.h"
 
@@ -72,6 +73,7 @@ ucc_status_t context_create(ucc_lib_h lib, const context_spec_t *spec, const ucc
     if (status == UCC_OK) {
         lane_pool_init(&context->lanes, &context->link.arena, &context->options);
         identity_count_rivals(context);
+        status = observer_create(context);
     }
     if ((status == UCC_OK) && (oob != NULL)) {
         status = meet_world(context, oob);
@@ -126,6 +128,7 @@ ucc_status_t context_destroy(context_t *context)
     region_hide_all(context);
     notices_close(context);
     link_close_net(&context->link);
+    observer_destroy(context);
     lock_release(&context->lock);
 
     for (int i = atomic_exchange(&context->n_allies, 0); i > 0; i--) {

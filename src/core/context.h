@@ -49,6 +49,8 @@ struct ucc_context {
     list_t regions;
     context_t *allies[MAX_ALLIES]; /* carry teams that this context is part of */
 
+    struct observer *observer; /* or NULL */
+
     options_t options;
     char ucx_prefix[OPTION_PREFIX_MAX + 4];
     ucc_lib_h lib;

@@ -1,7 +1,9 @@
 /* Chooses how a request is matched, and which stages it runs. */
 #include "core/prepare.h"
 
+#include "base/clock.h"
 #include "base/hash.h"
+#include "core/observer.h"
 
 #include <stdlib.h>
 
@@ -35,7 +37,7 @@ static ucc_status_t take_own_route(request_t *request, stage_t *stage)
                                    routing->badges, hash_add(team->key, request->record.number));
     request->route = routing->route;
     request->exec.channels = routing->route->channels;
-    if (stage_is_just_the_call(request, stage->next)) {
+    if (stage_is_just_the_call(request, stage->next) && !(request->flags & REQUEST_OBSERVED)) {
         request->first = NULL;
         request_sign(request);
     }
@@ -239,6 +241,24 @@ NOINLINE void prepare_trace(const request_t *request, const char *step)
     }
 }
 
+NOINLINE void prepare_note_post(request_t *request)
+{
+    prepare_trace(request, "post ");
+    if (request->flags & REQUEST_OBSERVED) {
+        request->posted_at = clock_now();
+    }
+}
+
+/* The user asked for this, so it is no warning. */
+static ucc_status_t refuse_by_rule(const request_t *request)
+{
+    static const char cause[] = "a tuning rule gives it a score of 0";
+
+    log_info("%s: %s", coll_name(request->call.coll), cause);
+    observer_note_refusal(request, cause);
+    return UCC_ERR_NOT_SUPPORTED;
+}
+
 NOINLINE ucc_status_t prepare_stages(request_t *request, const extras_t *extras)
 {
     team_t *team             = request->team;
@@ -247,8 +267,10 @@ NOINLINE ucc_status_t prepare_stages(request_t *request, const extras_t *extras)
     ucc_status_t status      = UCC_OK;
 
     if (tuning_choose(team->plan.tuning, &request->call).refused) {
-        log_info("%s: a tuning rule gives it a score of 0", coll_name(request->call.coll));
-        return UCC_ERR_NOT_SUPPORTED;
+        return refuse_by_rule(request);
+    }
+    if (team->context->observer != NULL) {
+        request->flags |= REQUEST_OBSERVED;
     }
     choose_matching(request, extras);
     if (extras->tagged && !(request->flags & REQUEST_IN_SET) && (team->tag_runs == NULL)) {

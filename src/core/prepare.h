@@ -50,6 +50,9 @@ static inline ucc_status_t prepare_plain(request_t *request)
 /* With UCC_COLL_TRACE=debug, logs a step in the request's life. */
 void prepare_trace(const request_t *request, const char *step);
 
+/* For a team that is not plain. */
+void prepare_note_post(request_t *request);
+
 /* ---- packing.c ---- */
 
 /* Asks the type how large the buffer is, and allocates `packed`. NULL if memory ran out. */

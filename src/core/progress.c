@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "core/engine.h"
+#include "core/observer.h"
 #include "core/watch.h"
 
 enum {
@@ -218,14 +219,24 @@ static ALWAYS_INLINE void count_completion(context_t *context)
     }
 }
 
+static NOINLINE void note_end(request_t *request)
+{
+    if (request->flags & REQUEST_WATCHED) {
+        watch_forget(request);
+    }
+    if (request->flags & REQUEST_OBSERVED) {
+        observer_note_end(request);
+    }
+}
+
 /* The request is the caller's again once its status is stored, and another thread may free it. */
 static ALWAYS_INLINE ucc_coll_callback_t hand_back(context_t *context, request_t *request)
 {
     ucc_coll_callback_t callback = request->callback;
     struct ucc_ee *engine        = request->engine;
 
-    if (unlikely(request->flags & REQUEST_WATCHED)) {
-        watch_forget(request);
+    if (unlikely(request->flags & (REQUEST_WATCHED | REQUEST_OBSERVED))) {
+        note_end(request);
     }
     list_remove(&request->link);
     request->state  = REQUEST_IDLE;

@@ -35,10 +35,11 @@ enum {
     REQUEST_BLOCKING   = 2, /* the caller will do nothing but wait for it */
     REQUEST_TIMED      = 4,
     REQUEST_INTERNAL   = 8,
-    REQUEST_IN_SET     = 16, /* only some of the team take part */
-    REQUEST_AWAITS_ALL = 32, /* it waits for all remote ranks, without transfers to show for it */
-    REQUEST_EXPOSED    = 64, /* remote ranks may be writing to its buffers */
-    REQUEST_WATCHED    = 128 /* `watch` is valid for this run */
+    REQUEST_IN_SET     = 16,  /* only some of the team take part */
+    REQUEST_AWAITS_ALL = 32,  /* it waits for all remote ranks, without transfers to show for it */
+    REQUEST_EXPOSED    = 64,  /* remote ranks may be writing to its buffers */
+    REQUEST_WATCHED    = 128, /* `watch` is valid for this run */
+    REQUEST_OBSERVED   = 256  /* its runs are traced or counted; it never takes the short path */
 };
 
 /* A report names all ranks that have not arrived only if asking all of them is cheap. */
@@ -78,6 +79,7 @@ struct request {
     uint32_t runs;
     double timeout;
     double deadline;
+    double posted_at; /* if it is observed */
     request_watch_t watch;
     exec_t exec;
 };

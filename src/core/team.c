@@ -54,7 +54,8 @@ team_t *team_new(context_t *context, const team_spec_t *spec, int capacity)
                            .spec     = *spec,
                            .creation = creation};
     team->plain = (team->matching != MATCH_BY_INIT) && (spec->sync_type != UCC_SYNC_COLLECTIVES) &&
-                  !options->check_calls && (options->coll_trace < LOG_LEVEL_INFO);
+                  !options->check_calls && (options->coll_trace < LOG_LEVEL_INFO) &&
+                  (context->observer == NULL);
     snprintf(route->board->name, sizeof(route->board->name), spec->has_id ? "%" PRIu64 : "(new)",
              spec->id);
     list_init(&team->waiting);

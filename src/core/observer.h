@@ -1,0 +1,20 @@
+/* UCC_TRACE_FILE and UCC_STATS. A context has an observer only if one of them is set, and then its
+ * teams are not plain. */
+#ifndef TUTTI_CORE_OBSERVER_H
+#define TUTTI_CORE_OBSERVER_H
+
+#include "core/request.h"
+
+/* Sets context->observer, if the options ask for one. */
+ucc_status_t observer_create(context_t *context);
+
+/* Logs the statistics. Those of a context that is never destroyed are logged at exit. */
+void observer_destroy(context_t *context);
+
+/* A request with REQUEST_OBSERVED has its result. */
+void observer_note_end(const request_t *request);
+
+/* Init refuses the request. */
+void observer_note_refusal(const request_t *request, const char *cause);
+
+#endif
