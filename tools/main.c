@@ -2,7 +2,11 @@
 #include "commands.h"
 
 #include "base/compiler.h"
+#include "base/module.h"
 
+#include <ucc/api/ucc.h>
+
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,6 +19,9 @@ static const struct {
 } commands[] = {
     {"run", command_run, "start the ranks of a program on this host", "-n 4 ./solver input.dat"},
     {"status", command_status, "show what the ranks of a running job are waiting for", "4242"},
+    {"info", command_info, "show what this machine offers, the options and the algorithms", "-cf"},
+    {"bench", command_bench, "time collectives and check their results", "-c all -b 1 -e 1K"},
+    {"tune", command_tune, "find the best algorithms for a job, and write a ucc.conf", "--help"},
 };
 
 static void print_usage(FILE *stream)
@@ -34,6 +41,15 @@ static void print_usage(FILE *stream)
 
 int main(int argc, char **argv)
 {
+    /* We have our own copy of the base layer, which must look for modules where libucc does. */
+    module_locate_library(ucc_get_version_string());
+
+    if (strcmp(program_invocation_short_name, "ucc_info") == 0) {
+        return command_info(argc, argv);
+    }
+    if (strcmp(program_invocation_short_name, "ucc_perftest") == 0) {
+        return command_bench(argc, argv);
+    }
     if (argc < 2) {
         print_usage(stderr);
         return EXIT_USAGE;

@@ -15,17 +15,21 @@ typedef struct {
 
 static char library_directory[PATH_MAX];
 
-/* Runs at load: the loader may know us by a relative path, which a later chdir would spoil. */
-__attribute__((constructor)) static void module_locate_library(void)
+void module_locate_library(const void *inside)
 {
     Dl_info self;
 
-    if ((dladdr(library_directory, &self) != 0) &&
-        (realpath(self.dli_fname, library_directory) != NULL)) {
+    if ((dladdr(inside, &self) != 0) && (realpath(self.dli_fname, library_directory) != NULL)) {
         *strrchr(library_directory, '/') = '\0';
     } else {
         library_directory[0] = '\0';
     }
+}
+
+/* Runs at load: the loader may know us by a relative path, which a later chdir would spoil. */
+__attribute__((constructor)) static void module_locate_self(void)
+{
+    module_locate_library(library_directory);
 }
 
 const char *module_library_directory(void)

@@ -13,4 +13,7 @@ const void *module_open(const char *name, char *why, size_t why_size);
 /* The directory that really holds libucc.so.1, links followed. Empty if it is unknown. */
 const char *module_library_directory(void);
 
+/* For a program that links this file itself: `inside` is any address within libucc.so.1. */
+void module_locate_library(const void *inside);
+
 #endif

@@ -18,5 +18,5 @@ pkg_check_modules(PMIX REQUIRED IMPORTED_TARGET pmix)
 tutti_module(pmix pmix.c)
 target_link_libraries(tutti_module_pmix PRIVATE PkgConfig::PMIX Threads::Threads m)
 
-tutti_module(ucx ucx.c)
+tutti_module(ucx ucx.c ucx_survey.c)
 target_link_libraries(tutti_module_ucx PRIVATE PkgConfig::UCX m)

@@ -1,5 +1,6 @@
 /* The network, on UCP. Built against UCX 1.13 and run on whichever later one the process has. */
 #include "modules/ucx.h"
+#include "modules/ucx_survey.h"
 
 #include <ucp/api/ucp.h>
 
@@ -491,4 +492,5 @@ const net_ops_t tutti_module_ucx = {
     .put           = net_put,
     .can_increment = net_can_increment,
     .increment     = net_increment,
+    .survey        = net_survey,
 };

@@ -81,6 +81,10 @@ typedef struct {
     /* Atomically adds 1 to a uint64_t, where that can be done. */
     bool (*can_increment)(net_t *net);
     ucc_status_t (*increment)(net_ep_t *ep, uint64_t at, net_key_t *key, net_op_t **op);
+
+    /* For `tutti info`. Writes UCX's version, and the transports that it finds on `devices`, to
+     * strings of `size` bytes. Returns NULL, or why there are no transports. */
+    const char *(*survey)(const char *devices, char *version, char *transports, size_t size);
 } net_ops_t;
 
 #endif

@@ -1,0 +1,32 @@
+/* The GPU of `tutti bench`: one device and one stream for the process, through the cuda module. A
+ * function that returns false has said why. */
+#ifndef TUTTI_TOOLS_DEVICE_H
+#define TUTTI_TOOLS_DEVICE_H
+
+#include <ucc/api/ucc.h>
+
+#include <stdbool.h>
+
+/* Returns NULL if there is at least one GPU, or else why there is none. */
+const char *device_count(int *count);
+
+/* Ranks take the GPUs in turn. */
+bool device_open(uint32_t rank);
+void device_close(void);
+
+/* NULL on failure. */
+void *device_allocate(ucc_memory_type_t memory, size_t bytes);
+void device_free(ucc_memory_type_t memory, void *buffer);
+
+/* In any direction. Returns when the copy is done. */
+bool device_copy(void *to, const void *from, size_t bytes);
+
+/* The mean time of a copy between two buffers of that memory. */
+bool device_time_copy(ucc_memory_type_t memory, size_t bytes, size_t copies, double *seconds);
+
+void *device_stream(void);
+
+/* Waits for all that is on the stream. */
+bool device_wait(void);
+
+#endif
