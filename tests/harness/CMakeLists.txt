@@ -20,5 +20,10 @@ function(harness_test name)
         add_test(NAME ${suite}.${name}.${path} COMMAND ${suite}_${name} --path ${path})
         set_tests_properties(${suite}.${name}.${path} PROPERTIES
             TIMEOUT 300 SKIP_RETURN_CODE 77 LABELS "${labels}")
+        if(TUTTI_SANITIZE MATCHES thread)
+            # An ending thread calls madvise when TSan has already forgotten it. UCX's hook there
+            # takes a lock, which crashes TSan.
+            set_property(TEST ${suite}.${name}.${path} PROPERTY ENVIRONMENT UCX_MEM_EVENTS=no)
+        endif()
     endforeach()
 endfunction()
