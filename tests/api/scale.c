@@ -135,10 +135,41 @@ static void context_cycles(team_t *ranks)
     check_growth(before, 64L * KIB);
 }
 
+static void fan_out(const team_t *team, int times, bool tagged)
+{
+    ucc_coll_args_t args = {.mask      = tagged ? UCC_COLL_ARGS_FIELD_TAG : 0,
+                            .coll_type = UCC_COLL_TYPE_FANOUT};
+
+    for (int i = 0; i < times; i++) {
+        CHECK_OK(team_run(team, &args));
+    }
+}
+
+/* A stamp counts calls in 16 bits and a position in 20. Random calls run across both ends. */
+static void counters_wrap(team_t *world)
+{
+    enum { MARGIN = 50 };
+    static const int ends[] = {1 << 16, 1 << 20};
+    uint64_t state          = test_seed();
+    int done                = 0;
+
+    EACH(end, ends)
+    {
+        fan_out(world, *end - MARGIN - done, false);
+        for (done = *end - MARGIN; done < *end + MARGIN; done++) {
+            call_run(world,
+                     (spec_t){colls[test_random(&state) % N_COLLS].type,
+                              (done % 2 == 0) ? 3 : 30000, .root = (done % 3 == 0), .seed = done});
+        }
+    }
+    fan_out(world, (1 << 16) + MARGIN, true); /* the runs of a tag are counted in 16 bits too */
+}
+
 static const test_case_t cases[] = {
     {CASE(two_thousand_teams), .sizes = {3}},
     {CASE(ten_thousand_cycles), .sizes = {3}, .only = "shm", .deadline = 200},
     {CASE(ten_thousand_cycles), .sizes = {2}, .only = "ucp", .deadline = 200},
+    {CASE(counters_wrap), .sizes = {2}, .only = "shm", .deadline = 200},
     {CASE(context_cycles), .sizes = {3}, .bare = true},
 };
 
