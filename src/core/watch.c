@@ -193,7 +193,8 @@ static void check_liveness(request_t *request, const ranks_t *awaited, double no
          i++) {
         int rank = team->route->neighbours[i].rank;
 
-        if (!has_arrived(request, rank) && is_lost(team, rank, now) && !failure_adopt(team)) {
+        if (!has_arrived(request, rank) && is_lost(team, rank, now) &&
+            history_knows_last_turn(&team->members[rank].board->history) && !failure_adopt(team)) {
             failure_declare_gone(team, rank);
         }
     }

@@ -53,6 +53,11 @@ uint64_t history_last_turn(const history_t *history)
     return last;
 }
 
+bool history_knows_last_turn(const history_t *history)
+{
+    return (history->count <= HISTORY_LENGTH) || (history_last_turn(history) != 0);
+}
+
 const record_t *history_find_conflict(const history_t *mine, const history_t *theirs)
 {
     for (uint64_t i = mine->count; i < mine->count + HISTORY_LENGTH; i++) {

@@ -126,6 +126,9 @@ bool history_is_before(const history_t *history, uint64_t id);
 /* The id of the last ordered call, or 0. */
 uint64_t history_last_turn(const history_t *history);
 
+/* Whether that is sure to be its last. Other calls may have pushed the ordered ones out. */
+bool history_knows_last_turn(const history_t *history);
+
 /* My earliest call that the other rank made differently. */
 const record_t *history_find_conflict(const history_t *mine, const history_t *theirs);
 

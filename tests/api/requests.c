@@ -52,6 +52,38 @@ static void teams_in_opposite_orders(team_t *world)
     team_close(&other);
 }
 
+/* Rank 1 does its part of a reduce, goes on to more calls than its history holds, and leaves. The
+ * root then waits for rank 2 alone. */
+static void leaving_long_after_a_call_is_no_failure(team_t *world)
+{
+    spec_t sum = {UCC_COLL_TYPE_REDUCE, 5, .type = UCC_DT_INT32};
+    call_t *call;
+
+    if (world->rank == 1) {
+        call_run(world, sum);
+        for (int i = 0; i < 40; i++) {
+            call = call_prepare(world, (spec_t){UCC_COLL_TYPE_BCAST, .root = 1});
+            call_set_tag(call, 1);
+            call_init(call);
+            call_post(call);
+            call_finish(call);
+        }
+        team_close(world);
+    }
+    test_barrier();
+    if (world->rank == 0) {
+        call = call_start(world, sum);
+        team_progress_for(world, 0.1);
+        test_barrier();
+        call_finish(call);
+    } else {
+        test_barrier();
+    }
+    if (world->rank == 2) {
+        call_run(world, sum);
+    }
+}
+
 /* Each rank is in two teams of two, and posts first to the one that its partner posts to last. */
 static void ring_of_overlapping_teams(team_t *world)
 {
@@ -326,6 +358,7 @@ static void limit_on_outstanding(team_t *world)
 static const test_case_t cases[] = {
     {CASE(a_thousand_outstanding), .sizes = {2, 5}},
     {CASE(teams_in_opposite_orders), .sizes = {4}},
+    {CASE(leaving_long_after_a_call_is_no_failure), .sizes = {3}, .only = "shm"},
     {CASE(ring_of_overlapping_teams), .sizes = {5}},
     {CASE(persistent_in_any_order), .sizes = {1, 2, 5}},
     {CASE(persistent_restarts), .sizes = {3}},
