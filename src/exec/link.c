@@ -121,6 +121,7 @@ void link_close_net(link_t *link)
     if (link->net == NULL) {
         return;
     }
+    link->ops->leave(link->net);
     link_for_each_peer (peer, link) {
         if ((peer->ep != NULL) && !peer->gone && (link->ops->state(peer->ep) == NET_EP_OPEN)) {
             flush(link, peer->ep, deadline);

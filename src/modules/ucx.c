@@ -19,17 +19,14 @@ struct net {
     uint64_t features;
     ucp_config_t *log_switch; /* NULL if the user has chosen what UCX logs */
     int n_opening;            /* endpoints */
-    bool owns_context;
-    bool peer_errors;
+    bool is_leaving, owns_context, peer_errors;
 };
 
 struct net_ep {
     net_t *net;
     ucp_ep_h ep;   /* NULL if it could not be created */
     void *opening; /* a flush, which completes once the peer's host has answered */
-    bool opened;
-    bool failed;
-    bool reports_errors;
+    bool opened, failed, reports_errors;
 };
 
 static const ucp_request_param_t no_params;
@@ -152,6 +149,12 @@ static void hush(net_t *net, bool quiet)
     }
 }
 
+/* It also prints one when it accepts a connection whose maker has left meanwhile. */
+static void net_leave(net_t *net)
+{
+    net->is_leaving = true;
+}
+
 static void net_close(net_t *net)
 {
     if (net->log_switch != NULL) {
@@ -207,7 +210,7 @@ static bool net_progress(net_t *net)
 {
     bool moved;
 
-    if (net->n_opening == 0) {
+    if ((net->n_opening == 0) && !net->is_leaving) {
         return ucp_worker_progress(net->worker) != 0;
     }
     hush(net, true);
@@ -471,6 +474,7 @@ static ucc_status_t net_increment(net_ep_t *ep, uint64_t at, net_key_t *key, net
 
 const net_ops_t tutti_module_ucx = {
     .open          = net_open,
+    .leave         = net_leave,
     .close         = net_close,
     .address       = net_address,
     .progress      = net_progress,

@@ -44,6 +44,7 @@ static inline bool net_features_can_put(uint64_t features)
 typedef struct {
     /* On failure `why` is a static string. */
     ucc_status_t (*open)(const net_config_t *config, net_t **net, const char **why);
+    void (*leave)(net_t *net); /* only the last flushes are to come, and peers may go first */
     void (*close)(net_t *net);
     const void *(*address)(net_t *net, size_t *bytes);
     bool (*progress)(net_t *net);
