@@ -4,6 +4,10 @@
 #   make demo            install missing packages, build, and run an example on 4 ranks
 #   make test            install missing packages, build, and run the tests
 #   make test-interop    run an unmodified Open MPI on Tutti (needs micromamba)
+#   make test-packaging  build and run a program against the packages, and with FetchContent
+#   make bench           measure Tutti beside other libraries (needs micromamba; see bench/run -h)
+#   make install         install under PREFIX, /usr/local by default
+#   make package         write a .deb and a tarball to the build directory
 #   make lint            check formatting, and run clang-tidy
 #   make format          format the sources
 #   make docs            rewrite the list in docs/options.md
@@ -15,6 +19,9 @@ BUILD       ?= build
 JOBS        ?= $(shell nproc)
 CMAKE_FLAGS ?=
 CTEST_FLAGS ?=
+BENCH_FLAGS ?=
+PEERS       ?= $(BUILD)/peers
+PREFIX      ?= /usr/local
 
 SOURCES = $(shell find $(wildcard include src tools examples tests bench) -name '*.[ch]')
 
@@ -25,6 +32,7 @@ compile   = cmake --build $(BUILD) --parallel $(JOBS)
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
 .PHONY: all demo test test-interop lint format docs clean need-build need-test need-lint
+.PHONY: test-packaging bench install package need-package need-bench
 
 all:
 	$(call configure,$(BUILD),-DTUTTI_TESTS=OFF)
@@ -39,8 +47,22 @@ test: need-build need-test
 	$(compile)
 	cd $(BUILD) && ctest --parallel 2 --output-on-failure --no-tests=error $(CTEST_FLAGS)
 
-test-interop: need-build all
+test-interop: need-build need-test all
 	tests/interop/run $(BUILD)
+
+test-packaging: need-test package
+	tests/packaging/run $(BUILD)
+
+bench: need-build need-test need-bench
+	$(call configure,$(BUILD),-DTUTTI_TESTS=ON)
+	$(compile) --target ucc bench_direct bench_kernels bench_teams
+	bench/run --build $(BUILD) --peers "$(PEERS)" $(BENCH_FLAGS)
+
+install: need-build all
+	cmake --install $(BUILD) --prefix "$(PREFIX)"
+
+package: need-build need-package all
+	cd $(BUILD) && cpack
 
 lint: need-build need-test need-lint
 	@clang-format --dry-run --Werror $(SOURCES)
@@ -60,5 +82,5 @@ docs: need-build need-test
 clean:
 	rm -rf $(BUILD)
 
-need-build need-test need-lint: need-%:
+need-build need-test need-lint need-package need-bench: need-%:
 	@scripts/install-packages $*
