@@ -257,14 +257,22 @@ ucc_status_t tuning_create(const options_t *options, const place_t *places, topo
     return UCC_OK;
 }
 
+static uint64_t ranges_hash(uint64_t hash, const range_t *ranges, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        hash = hash_add(hash_add(hash, ranges[i].min), ranges[i].max);
+    }
+    return hash_add(hash, count);
+}
+
 static uint64_t rule_hash(uint64_t hash, const rule_t *rule, const rule_list_t *list)
 {
     const range_t conditions[] = {list->section.team_size, list->section.ppn, list->section.nnodes};
 
     hash = hash_add(hash_add(hash_add(hash, list->scope), rule->colls), rule->score);
-    hash = hash_bytes(hash, conditions, sizeof(conditions));
-    hash = hash_bytes(hash, &rule->bytes, sizeof(rule->bytes));
-    hash = hash_bytes(hash, &rule->team_sizes, sizeof(rule->team_sizes));
+    hash = ranges_hash(hash, conditions, ARRAY_LENGTH(conditions));
+    hash = ranges_hash(hash, rule->bytes.ranges, rule->bytes.count);
+    hash = ranges_hash(hash, rule->team_sizes.ranges, rule->team_sizes.count);
     for (coll_t coll = 0; coll < COLL_COUNT; coll++) {
         const char *name = (rule->algorithms[coll] != NULL) ? rule->algorithms[coll] : "";
 

@@ -6,6 +6,7 @@
 #include "base/settings_file.h"
 #include "base/text.h"
 
+#include <ctype.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -143,19 +144,27 @@ static ucc_status_t source_apply(source_t *source, const setting_t *setting)
     return status;
 }
 
+static bool option_is_near_miss(const char *name)
+{
+    const char *nearest = option_nearest_name(name);
+
+    return text_distance(name, nearest) <= ((strlen(nearest) > 4) ? 2 : 1);
+}
+
+/* TL_UCP_TUEN looks like one of the reference's settings, but is not. */
+static bool option_is_harmless(const char *name)
+{
+    return option_is_inert(name) && !option_is_near_miss(name);
+}
+
 /* Other software sets UCC_HOME, UCC_DIR and the like, so only a near miss is worth a warning. */
 static void options_warn_if_misspelt(const options_t *options, const char *variable)
 {
     bool prefixed;
     const char *name = options_strip(options, variable, &prefixed);
 
-    if ((name == NULL) || option_is_inert(name)) {
-        return;
-    }
-    const char *nearest = option_nearest_name(name);
-
-    if (text_distance(name, nearest) <= ((strlen(nearest) > 4) ? 2 : 1)) {
-        log_warn("%s is not an option; the nearest is UCC_%s", variable, nearest);
+    if ((name != NULL) && option_is_near_miss(name)) {
+        log_warn("%s is not an option; the nearest is UCC_%s", variable, option_nearest_name(name));
     }
 }
 
@@ -189,6 +198,23 @@ static ucc_status_t options_read_environment(options_t *options)
     return UCC_OK;
 }
 
+/* Outside quotes, and outside rules, which it separates, a # after a space starts a comment. */
+static ucc_status_t source_apply_without_comment(source_t *source, const setting_t *setting)
+{
+    const char *text  = setting->value;
+    const char *close = ((text[0] == '"') || (text[0] == '\'')) ? strchr(text + 1, text[0]) : NULL;
+    const char *end   = (close != NULL) ? close : text;
+    setting_t bare    = *setting;
+    char value[SETTINGS_LINE_MAX + 1];
+
+    while ((*end != '\0') && !(isblank((unsigned char)end[0]) && (end[1] == '#'))) {
+        end++;
+    }
+    snprintf(value, sizeof(value), "%.*s", (int)(end - text), text);
+    bare.value = value;
+    return source_apply(source, &bare);
+}
+
 static ucc_status_t options_take_line(void *state, const setting_t *setting)
 {
     source_t *source = state;
@@ -199,7 +225,8 @@ static ucc_status_t options_take_line(void *state, const setting_t *setting)
 
     if (option != NULL) {
         if (setting->section[0] == '\0') {
-            return source_apply(source, setting);
+            return (option->type == &option_rules) ? source_apply(source, setting)
+                                                   : source_apply_without_comment(source, setting);
         }
         if (option->type == &option_rules) {
             ucc_status_t status = option_check(option, setting);
@@ -209,7 +236,7 @@ static ucc_status_t options_take_line(void *state, const setting_t *setting)
         }
         log_warn("%s%s is ignored, because a section can hold only tuning rules", setting->where,
                  setting->name);
-    } else if (!for_another_client && ((name == NULL) || !option_is_inert(name))) {
+    } else if (!for_another_client && ((name == NULL) || !option_is_harmless(name))) {
         log_warn("%s%s is not an option; the nearest is UCC_%s", setting->where, setting->name,
                  option_nearest_name((name != NULL) ? name : setting->name));
     }
@@ -283,7 +310,7 @@ ucc_status_t options_modify(options_t *options, const char *name, const char *va
     const option_t *option = option_find(bare);
 
     if (option == NULL) {
-        if (option_is_inert(bare)) {
+        if (option_is_harmless(bare)) {
             return UCC_OK;
         }
         return log_fail(UCC_ERR_NOT_FOUND, "failed to modify %s: no such option; the nearest is %s",

@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <math.h>
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -110,12 +111,25 @@ static bool is_in_use(int fd, long long *origin)
     return true;
 }
 
+/* Losing the CPU between the two readings makes the gap seem smaller, so the largest is right. */
+static double measure_clock_gap(long long origin)
+{
+    double gap = -INFINITY;
+
+    for (int i = 0; i < 3; i++) {
+        struct timespec now;
+
+        clock_gettime(CLOCK_REALTIME, &now);
+        gap = fmax(gap, (double)(now.tv_sec - origin) + (double)now.tv_nsec * 1e-9 - clock_now());
+    }
+    return gap;
+}
+
 /* During a turn. */
 static bool join(trace_file_t *file)
 {
     long long origin = (long long)clock_read(CLOCK_REALTIME) - ORIGIN_LEAD;
     char head[128]   = "";
-    struct timespec now;
 
     if (!is_in_use(file->fd, &origin)) {
         snprintf(head, sizeof(head), "%s%lld}}\n", OPENING, origin);
@@ -126,8 +140,7 @@ static bool join(trace_file_t *file)
     if (!set_lock(file->fd, PRESENCE_LOCK, F_RDLCK) || !add_chunk(file, head)) {
         return false;
     }
-    clock_gettime(CLOCK_REALTIME, &now);
-    file->clock_gap = (double)(now.tv_sec - origin) + (double)now.tv_nsec * 1e-9 - clock_now();
+    file->clock_gap = measure_clock_gap(origin);
     file->number    = (unsigned)(file->end / CHUNK_BYTES);
     return true;
 }

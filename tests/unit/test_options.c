@@ -168,6 +168,7 @@ UNIT_TEST(files_are_read_as_editors_save_them)
         "# old Mac\rUCC_SHM_LANES=3\rUCC_HOST_ID=a#b\r",
         "\n; note\n  ucc_shm_lanes = 3 ; few\n\tUcc_Host_Id\t=\t\"a#b\"  \n",
         "UCC_SHM_LANES=3\nUCC_HOST_ID=a#b\n[team_size=2]\nUCC_TL_UCP_KN_RADIX=2\n",
+        "UCC_SHM_LANES=3  # few\nUCC_HOST_ID='a#b'\t# odd\n",
         long_comment,
     };
 
@@ -210,6 +211,9 @@ UNIT_TEST(a_fault_in_a_file_is_named_with_its_line)
 
     write_file("conf", "YIELD=y\n");
     expect_from_file("conf", UCC_OK, "conf:1: YIELD is not an option; the nearest is UCC_YIELD");
+    write_file("conf", "UCC_TL_UCP_TUEN=0\nUCC_TL_CUDA_TUNE=0\nUCC_TL_SHARP_TUNE=0\n");
+    expect_from_file("conf", UCC_OK,
+                     "UCC_TL_UCP_TUEN is not an option; the nearest is UCC_TL_UCP_TUNE");
     write_file("conf", "[ppn=2]\nUCC_YIELD=y\n");
     expect_from_file("conf", UCC_OK, "conf:2: UCC_YIELD is ignored");
     assert_int_equal(options.yield, SWITCH_AUTO);
