@@ -4,6 +4,7 @@
 #   make demo            install missing packages, build, and run an example on 4 ranks
 #   make test            install missing packages, build, and run the tests
 #   make test-interop    run an unmodified Open MPI on Tutti (needs micromamba)
+#   make test-gpu        test and measure CUDA on a GPU (DEPS=PREFIX if nothing can be installed)
 #   make test-packaging  build and run a program against the packages, and with FetchContent
 #   make bench           measure Tutti beside other libraries (needs micromamba; see bench/run -h)
 #   make install         install under PREFIX, /usr/local by default
@@ -23,7 +24,8 @@ BENCH_FLAGS ?=
 PEERS       ?= $(BUILD)/peers
 PREFIX      ?= /usr/local
 
-SOURCES = $(shell find $(wildcard include src tools examples tests bench) -name '*.[ch]')
+SOURCES = $(shell find $(wildcard include src tools examples tests bench) -name '*.[ch]' \
+                        -o -name '*.cc' -o -name '*.cu' -o -name '*.cuh')
 
 # $(call configure,DIRECTORY,FLAGS)
 configure = cmake -S . -B $(1) --log-level=NOTICE $(2) $(CMAKE_FLAGS)
@@ -32,7 +34,7 @@ compile   = cmake --build $(BUILD) --parallel $(JOBS)
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
 .PHONY: all demo test test-interop lint format docs clean need-build need-test need-lint
-.PHONY: test-packaging bench install package need-package need-bench
+.PHONY: test-gpu test-packaging bench install package need-package need-bench
 
 all:
 	$(call configure,$(BUILD),-DTUTTI_TESTS=OFF)
@@ -46,6 +48,9 @@ test: need-build need-test
 	$(call configure,$(BUILD),-DTUTTI_TESTS=ON)
 	$(compile)
 	cd $(BUILD) && ctest --parallel 2 --output-on-failure --no-tests=error $(CTEST_FLAGS)
+
+test-gpu:
+	@tests/cuda/run $(BUILD) "$(DEPS)" || [ $$? -eq 77 ]
 
 test-interop: need-build need-test all
 	tests/interop/run $(BUILD)

@@ -79,6 +79,18 @@ static inline span_t layout_block(const layout_t *layout, int rank)
     return (span_t){layout->base + (size_t)rank * layout->block, layout->block};
 }
 
+/* Whether the source, or the destination, has a block per rank where it exists. */
+static inline bool call_has_block_per_rank(const call_t *call, bool of_dst)
+{
+    unsigned colls = UCC_COLL_TYPE_ALLTOALL | UCC_COLL_TYPE_ALLTOALLV |
+                     (of_dst ? (UCC_COLL_TYPE_ALLGATHER | UCC_COLL_TYPE_ALLGATHERV |
+                                UCC_COLL_TYPE_GATHER | UCC_COLL_TYPE_GATHERV)
+                             : (UCC_COLL_TYPE_SCATTER | UCC_COLL_TYPE_SCATTERV |
+                                UCC_COLL_TYPE_REDUCE_SCATTER | UCC_COLL_TYPE_REDUCE_SCATTERV));
+
+    return (colls >> call->coll) & 1;
+}
+
 /* "allreduce", "reduce_scatterv" and so on. */
 const char *coll_name(coll_t coll);
 

@@ -3,6 +3,7 @@
 
 #include "api/side.h"
 #include "base/hash.h"
+#include "core/staging.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -459,6 +460,7 @@ static NOINLINE ucc_status_t read_with_care(const ucc_coll_args_t *args, request
                         (unsigned)args->coll_type);
     }
     TRY(read_call(args, request, &extras, coll, false));
+    TRY(extras.may_be_on_device ? staging_locate(request, &extras) : UCC_OK);
     return prepare_is_plain(request, &extras) ? prepare_plain(request)
                                               : prepare_stages(request, &extras);
 }

@@ -14,6 +14,7 @@ static ucc_status_t refuse_null(const char *function)
 ucc_status_t ucc_ee_create(ucc_team_h team, const ucc_ee_params_t *params, ucc_ee_h *result)
 {
     struct ucc_ee *engine;
+    ucc_status_t status;
 
     if ((team == NULL) || (params == NULL) || (result == NULL)) {
         return refuse_null(__func__);
@@ -22,9 +23,8 @@ ucc_status_t ucc_ee_create(ucc_team_h team, const ucc_ee_params_t *params, ucc_e
         return log_fail(UCC_ERR_INVALID_PARAM, "%s: ee_type %d is unknown", __func__,
                         (int)params->ee_type);
     }
-    if (params->ee_type != UCC_EE_CPU_THREAD) {
-        return log_fail(UCC_ERR_NOT_SUPPORTED, "%s: %s streams are not supported", __func__,
-                        (params->ee_type == UCC_EE_CUDA_STREAM) ? "CUDA" : "ROCm");
+    if (params->ee_type == UCC_EE_ROCM_STREAM) {
+        return log_fail(UCC_ERR_NOT_SUPPORTED, "%s: ROCm streams are not supported", __func__);
     }
     engine = malloc(sizeof(*engine));
     if (engine == NULL) {
@@ -33,8 +33,13 @@ ucc_status_t ucc_ee_create(ucc_team_h team, const ucc_ee_params_t *params, ucc_e
     *engine = (struct ucc_ee){.team = team, .params = *params, .lock.needed = true};
     list_init(&engine->events);
     lock_acquire(&team->context->lock);
-    team->refs++;
+    status = (params->ee_type == UCC_EE_CUDA_STREAM) ? engine_attach_stream(engine) : UCC_OK;
+    team->refs += (status == UCC_OK);
     lock_release(&team->context->lock);
+    if (status != UCC_OK) {
+        free(engine);
+        return status;
+    }
     *result = engine;
     return UCC_OK;
 }
@@ -52,6 +57,7 @@ ucc_status_t ucc_ee_destroy(ucc_ee_h engine)
         lock_release(&context->lock);
         return log_fail(UCC_ERR_INVALID_PARAM, "%s: a triggered collective is in flight", __func__);
     }
+    engine_detach_stream(engine);
     team_put(engine->team);
     context_unlock_or_free(context);
     list_for_each (engine_event_t, event, &engine->events, link) {
@@ -89,13 +95,13 @@ ucc_status_t ucc_collective_triggered_post(ucc_ee_h engine, ucc_ev_t *event)
     }
     lock_acquire(&context->lock);
     status = collective_check_post(request);
+    if (status == UCC_OK) {
+        status = engine_admit(engine, request);
+    }
     if (status != UCC_OK) {
         lock_release(&context->lock);
         return status;
     }
-    request->engine  = engine;
-    request->trigger = ++engine->posts;
-    engine->in_flight++;
     request_post(request);
     return UCC_OK;
 }

@@ -36,6 +36,26 @@ static bool needs_packing(const ucc_dt_generic_t *generic)
     return (generic != NULL) && !(generic->ops.flags & UCC_GENERIC_DT_OPS_FLAG_CONTIG);
 }
 
+/* The driver is asked about the addresses later, whichever of these types the caller names. */
+static ucc_status_t check_memory(const reader_t *reader, side_name_t name, ucc_memory_type_t memory)
+{
+    context_t *context = reader->request->team->context;
+
+    if ((memory == UCC_MEMORY_TYPE_ROCM) || (memory == UCC_MEMORY_TYPE_ROCM_MANAGED)) {
+        return side_refuse(reader, UCC_ERR_NOT_SUPPORTED,
+                           "%s is in ROCm memory, which is not supported", side_names[name]);
+    }
+    if (device_module(&context->device, &context->options) != NULL) {
+        reader->extras->may_be_on_device = true;
+    } else if (memory != UCC_MEMORY_TYPE_UNKNOWN) {
+        return side_refuse(reader, UCC_ERR_NOT_SUPPORTED,
+                           "%s is said to be in CUDA memory, but the process lacks CUDA or "
+                           "Tutti's module for it",
+                           side_names[name]);
+    }
+    return UCC_OK;
+}
+
 static ucc_status_t check_kind(const reader_t *reader, side_name_t name, ucc_datatype_t type,
                                ucc_memory_type_t memory)
 {
@@ -47,12 +67,7 @@ static ucc_status_t check_kind(const reader_t *reader, side_name_t name, ucc_dat
         return side_refuse(reader, UCC_ERR_INVALID_PARAM, "%s.mem_type %d is no memory type",
                            side_names[name], (int)memory);
     }
-    if ((memory != UCC_MEMORY_TYPE_HOST) && (memory != UCC_MEMORY_TYPE_UNKNOWN)) {
-        return side_refuse(reader, UCC_ERR_NOT_SUPPORTED,
-                           "%s is in %s memory, which is not supported", side_names[name],
-                           (memory < UCC_MEMORY_TYPE_ROCM) ? "CUDA" : "ROCm");
-    }
-    return UCC_OK;
+    return (memory == UCC_MEMORY_TYPE_HOST) ? UCC_OK : check_memory(reader, name, memory);
 }
 
 static ucc_status_t find_generic_reducer(reader_t *reader, ucc_dt_generic_t *generic,
@@ -118,9 +133,16 @@ static ucc_status_t refuse_size(const reader_t *reader, side_name_t name)
 static ucc_status_t pack_side(reader_t *reader, ucc_dt_generic_t *generic, side_name_t name,
                               side_t *side)
 {
-    bool writable      = (name == SIDE_DST) || (reader->request->call.coll == COLL_BCAST);
-    packing_t *packing = packing_new(reader->request, generic, side->base, side->count, writable);
+    bool writable = (name == SIDE_DST) || (reader->request->call.coll == COLL_BCAST);
+    packing_t *packing;
 
+    if (reader->extras->may_be_on_device && (side->count > 0) &&
+        (reader->request->team->context->device.module->locate(side->base) != CUDA_NO_DEVICE)) {
+        return side_refuse(reader, UCC_ERR_NOT_SUPPORTED,
+                           "%s has a non-contiguous datatype, which CUDA memory cannot have",
+                           side_names[name]);
+    }
+    packing = packing_new(reader->request, generic, side->base, side->count, writable);
     if (packing == NULL) {
         return side_refuse(reader, UCC_ERR_NO_MEMORY, "no memory to pack %s", side_names[name]);
     }

@@ -66,7 +66,8 @@ static ALWAYS_INLINE ucc_status_t side_read(reader_t *reader, const ucc_coll_buf
     if (unlikely(!is_predefined(info->datatype) || (info->buffer == NULL) ||
                  (info->count > UINT32_MAX) ||
                  ((info->mem_type != UCC_MEMORY_TYPE_HOST) &&
-                  (info->mem_type != UCC_MEMORY_TYPE_UNKNOWN)))) {
+                  ((info->mem_type != UCC_MEMORY_TYPE_UNKNOWN) ||
+                   !device_is_ruled_out(&reader->request->team->context->device))))) {
         return reader->hurries ? UCC_INPROGRESS : side_read_any(reader, info, name, side);
     }
     element = reduce_type_size[index];

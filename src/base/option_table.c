@@ -59,6 +59,15 @@ const option_t option_table[] = {
     {"NET_BANDWIDTH", FIELD(size, net_bandwidth), .initial = "3G", .min = "1K", .max = "1024T",
      .doc = "Bytes a second between hosts. It guides the choice of algorithm."},
 
+    {"CUDA_IPC", FIELD(bool, cuda_ipc), .initial = "n",
+     .doc = "Let the ranks of one host swap and reduce device memory on their GPUs. This has not "
+            "been run on a GPU."},
+    {"CUDA_SEGMENT", FIELD(size, cuda_segment), .initial = "4M", .min = "4K", .max = "256M",
+     .doc = "Large calls on device memory run in segments of this size. A context pins 4 times as "
+            "much host memory, and with CUDA_IPC a team takes 16 times as much device memory."},
+    {"CUDA_MODULE", FIELD(text, cuda_module), .initial = "cuda",
+     .doc = "The module that drives the GPU. The tests name their stand-in here."},
+
     {"JOIN_PORT", FIELD(count, join_port), .initial = "0", .min = "0", .max = "65535",
      .doc = "The port on which rank 0 listens when ranks join by RANK and WORLD_SIZE. 0 means "
             "MASTER_PORT + 1018, or MASTER_PORT - 1018 if that would pass 65535."},

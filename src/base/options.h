@@ -42,6 +42,9 @@ typedef struct {
     char net_devices[OPTION_TEXT_MAX];
     double net_latency;
     size_t net_bandwidth; /* bytes a second */
+    bool cuda_ipc;
+    size_t cuda_segment;
+    char cuda_module[OPTION_TEXT_MAX];
     unsigned join_port;
     char join_token[OPTION_TEXT_MAX];
     double join_timeout;

@@ -20,6 +20,7 @@ static void context_init(context_t *context, ucc_lib_h lib, const context_spec_t
     context->user_id     = spec->user_id;
     context->last_serial = SERIAL_FIRST - 1;
     context->refs        = 1;
+    device_init(&context->device);
     list_init(&context->running);
     list_init(&context->finished);
     list_init(&context->parked);
@@ -91,6 +92,7 @@ ucc_status_t context_create(ucc_lib_h lib, const context_spec_t *spec, const ucc
 
 static NOINLINE void context_free(context_t *context)
 {
+    device_cleanup(&context->device);
     request_free_spares(context);
     route_free_retired(context, true);
     link_forget_all(&context->link);

@@ -7,6 +7,7 @@
 
 #include "algo/plan.h"
 #include "base/lock.h"
+#include "core/device.h"
 #include "core/lib.h"
 #include "exec/exec.h"
 
@@ -31,6 +32,7 @@ struct ucc_context {
     unsigned patience; /* fruitless passes before each further one yields the CPU */
     _Atomic double next_watch;
 
+    device_t device;
     link_t link;
     lane_pool_t lanes;
     peer_t **world; /* the members of the context's OOB, or NULL */

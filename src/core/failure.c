@@ -1,6 +1,7 @@
 #include "core/failure.h"
 
 #include "base/clock.h"
+#include "core/gpu.h"
 #include "core/notice.h"
 #include "core/request.h"
 
@@ -325,6 +326,7 @@ ucc_status_t failure_drain(request_t *request)
         return UCC_INPROGRESS;
     }
     if (((request->flags & REQUEST_EXPOSED) && !stop_writers(request)) ||
+        !gpu_has_settled(request) ||
         (notices_are_pending(team->context) && (waited < NOTICE_TIME))) {
         return UCC_INPROGRESS;
     }

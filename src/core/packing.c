@@ -58,13 +58,8 @@ static ucc_status_t convert_block(const packing_t *packing, void *state, span_t 
 static ucc_status_t convert(const call_t *call, const packing_t *packing, bool unpacks)
 {
     const layout_t *layout = unpacks ? &call->dst : &call->src;
-    unsigned per_rank      = UCC_COLL_TYPE_ALLTOALL | UCC_COLL_TYPE_ALLTOALLV |
-                        (unpacks ? (UCC_COLL_TYPE_ALLGATHER | UCC_COLL_TYPE_ALLGATHERV |
-                                    UCC_COLL_TYPE_GATHER | UCC_COLL_TYPE_GATHERV)
-                                 : (UCC_COLL_TYPE_SCATTER | UCC_COLL_TYPE_SCATTERV |
-                                    UCC_COLL_TYPE_REDUCE_SCATTER | UCC_COLL_TYPE_REDUCE_SCATTERV));
-    bool has_side       = (layout->base != NULL) || (layout->spans != NULL);
-    int n_blocks        = !has_side ? 0 : ((per_rank >> call->coll) & 1) ? call->size : 1;
+    bool has_side          = (layout->base != NULL) || (layout->spans != NULL);
+    int n_blocks        = !has_side ? 0 : call_has_block_per_rank(call, unpacks) ? call->size : 1;
     ucc_status_t status = UCC_OK;
     bool started        = false;
     void *state         = NULL;

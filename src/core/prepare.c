@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "core/observer.h"
+#include "core/staging.h"
 
 #include <stdlib.h>
 
@@ -157,6 +158,37 @@ static bool is_onesided(const request_t *request, const extras_t *extras)
            request->team->can_put;
 }
 
+static ucc_status_t stage_add_on_host(request_t *request, const extras_t *extras)
+{
+    if (request->flags & REQUEST_IN_SET) {
+        return stage_add_active_set(request, extras->set_start, extras->set_stride);
+    }
+    if (is_onesided(request, extras)) {
+        request->record.shape ^= UCC_COLL_ARGS_FLAG_MEM_MAPPED_BUFFERS;
+        return stage_add_onesided(request, extras->work_buffer);
+    }
+    return stage_add_call(request, &request->call);
+}
+
+static ucc_status_t stage_add_wherever(request_t *request, const extras_t *extras)
+{
+    stage_t *upload;
+    ucc_status_t status;
+
+    if (election_is_held(request) && !is_onesided(request, extras)) {
+        return stage_add_election(request, extras->on_device);
+    }
+    if (extras->on_device == 0) {
+        return stage_add_on_host(request, extras);
+    }
+    status = stage_add_download(request, extras->on_device, &upload);
+    if (status == UCC_OK) {
+        status = stage_add_on_host(request, extras);
+        stage_add(request, upload);
+    }
+    return status;
+}
+
 static ucc_status_t stage_add_main(request_t *request, const extras_t *extras)
 {
     ucc_status_t status = UCC_OK;
@@ -170,14 +202,7 @@ static ucc_status_t stage_add_main(request_t *request, const extras_t *extras)
     if (status != UCC_OK) {
         return status;
     }
-    if (request->flags & REQUEST_IN_SET) {
-        status = stage_add_active_set(request, extras->set_start, extras->set_stride);
-    } else if (is_onesided(request, extras)) {
-        request->record.shape ^= UCC_COLL_ARGS_FLAG_MEM_MAPPED_BUFFERS;
-        status = stage_add_onesided(request, extras->work_buffer);
-    } else {
-        status = stage_add_call(request, &request->call);
-    }
+    status = stage_add_wherever(request, extras);
     if ((status == UCC_OK) && (extras->packings != NULL)) {
         status = stage_add_packing(request, extras->packings, true);
     }

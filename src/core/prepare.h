@@ -23,7 +23,9 @@ typedef struct {
     int set_start;
     int set_stride;
     packing_t *packings;
-    void *work_buffer; /* if the caller says that the buffers are mapped */
+    bool may_be_on_device;
+    unsigned on_device; /* STAGING_SRC and STAGING_DST */
+    void *work_buffer;  /* if the caller says that the buffers are mapped */
 } extras_t;
 
 /* Whether the request needs no stages. Its call, record and flags are filled in. */
@@ -33,7 +35,7 @@ static inline bool prepare_is_plain(const request_t *request, const extras_t *ex
 
     return team->plain && !(request->flags & (REQUEST_PERSISTENT | REQUEST_IN_SET)) &&
            !extras->empty && !extras->tagged && (extras->packings == NULL) &&
-           plan_is_direct(&team->topology, &request->call);
+           (extras->on_device == 0) && plan_is_direct(&team->topology, &request->call);
 }
 
 /* These two complete a request, and take the team's next number if they succeed. */

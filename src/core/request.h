@@ -82,6 +82,8 @@ struct request {
     double posted_at; /* if it is observed */
     request_watch_t watch;
     exec_t exec;
+    uint64_t gpu_mark; /* of the latest work that it gave the GPU, in this life or an earlier one */
+    list_t engine_link;
 };
 
 /* ---- request.c: making and freeing ---- */

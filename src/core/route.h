@@ -13,7 +13,9 @@ typedef struct {
     uint64_t ep;
     uint64_t settings; /* a hash of what must be equal on all members */
     uint32_t included;
-    uint32_t can_put;
+    uint16_t can_put;
+    uint8_t has_cuda;
+    uint8_t allows_ipc;
 } badge_t;
 
 typedef struct {

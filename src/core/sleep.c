@@ -48,7 +48,9 @@ static bool nap(context_t *context, bool (*is_done)(context_t *, void *), void *
         sources[1].fd = link->ops->arm(link->net);
         stirred       = (sources[1].fd == NET_BUSY);
     }
-    if ((link->door.bell < 0) || ((link->net_users > 0) && (sources[1].fd < 0))) {
+    /* A GPU rings no bell. */
+    if ((link->door.bell < 0) || ((link->net_users > 0) && (sources[1].fd < 0)) ||
+        ((context->device.gpu != NULL) && !list_is_empty(&context->running))) {
         seconds = fmin(seconds, FIRST_NAP);
     }
     progress_report(context);

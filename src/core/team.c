@@ -2,6 +2,7 @@
 #include "core/team.h"
 
 #include "base/hash.h"
+#include "core/ipc.h"
 #include "core/region.h"
 #include "core/request.h"
 
@@ -68,23 +69,26 @@ team_t *team_new(context_t *context, const team_spec_t *spec, int capacity)
 static uint64_t settings_of(const team_t *team)
 {
     const options_t *options = &team->context->options;
-    const uint64_t values[]  = {team->matching,          team->spec.sync_type,
-                                options->reproducible,   options->check_calls,
-                                options->shm_group_size, options->net_bandwidth,
-                                tuning_hash(options),    (uint64_t)(options->net_latency * 1e12)};
+    const uint64_t values[]  = {
+         team->matching,        team->spec.sync_type,    options->reproducible,
+         options->check_calls,  options->shm_group_size, options->net_bandwidth,
+         options->cuda_segment, tuning_hash(options),    (uint64_t)(options->net_latency * 1e12)};
 
     return hash_bytes(0, values, sizeof(values));
 }
 
 badge_t team_badge(const team_t *team)
 {
-    const net_config_t *net = &team->context->link.net_config;
+    context_t *context      = team->context;
+    const net_config_t *net = &context->link.net_config;
 
-    return (badge_t){.serial   = team->route->serial,
-                     .block    = team->route->block.offset,
-                     .ep       = team->spec.ep,
-                     .settings = settings_of(team),
-                     .included = true,
+    return (badge_t){.serial     = team->route->serial,
+                     .block      = team->route->block.offset,
+                     .ep         = team->spec.ep,
+                     .settings   = settings_of(team),
+                     .included   = true,
+                     .has_cuda   = device_is_in_use(&context->device, &context->options),
+                     .allows_ipc = context->options.cuda_ipc,
                      .can_put =
                          (net->shared == NULL) || net_features_can_put(net->shared_features)};
 }
@@ -158,7 +162,8 @@ static ucc_status_t check_badges(team_t *team, const badge_t *badges)
             status = log_fail(UCC_ERR_INVALID_PARAM,
                               "team creation failed: ranks 0 and %d would choose different "
                               "algorithms; they differ in ordering, sync_type, UCC_REPRODUCIBLE, "
-                              "UCC_CHECK_CALLS, UCC_SHM_GROUP_SIZE, UCC_NET_* or tuning rules",
+                              "UCC_CHECK_CALLS, UCC_SHM_GROUP_SIZE, UCC_CUDA_SEGMENT, UCC_NET_* or "
+                              "tuning rules",
                               rank);
         }
     }
@@ -203,6 +208,16 @@ static ucc_status_t keep_eps(team_t *team, const badge_t *badges)
     return (team->eps == NULL) ? UCC_ERR_NO_MEMORY : UCC_OK;
 }
 
+static void agree_on_cuda(team_t *team, const badge_t *badges)
+{
+    team->allows_ipc = !team->spans_sites && (team->size <= CUDA_MAX_INPUTS);
+    for (int rank = 0; (rank < team->size) && (team->size > 1); rank++) {
+        team->has_cuda |= (badges[rank].has_cuda != 0);
+        team->allows_ipc &= (badges[rank].allows_ipc != 0);
+    }
+    team->plain &= !team->has_cuda;
+}
+
 ucc_status_t team_seat(team_t *team, const badge_t *badges)
 {
     route_t *route      = team->route;
@@ -217,6 +232,7 @@ ucc_status_t team_seat(team_t *team, const badge_t *badges)
         team->key                  = hash_add(team->key, badges[rank].serial);
         team->can_put &= (badges[rank].can_put != 0);
     }
+    agree_on_cuda(team, badges);
     status = build_topology(team);
     if (status == UCC_OK) {
         status = keep_eps(team, badges);
@@ -303,6 +319,7 @@ ucc_status_t team_destroy(team_t *team)
                         team->route->board->name, team->in_flight);
     }
     failure_look_back(team);
+    ipc_retire(team);
     region_remove_owned(team->context, team);
     route_retire(team->context, team->route);
     stop_counting(team);

@@ -58,6 +58,9 @@ struct ucc_team {
     uint64_t key; /* random, and equal on all members */
     bool spans_sites;
     bool can_put;
+    bool has_cuda;   /* some rank had initialised CUDA when the team was created */
+    bool allows_ipc; /* its ranks may map each other's device memory */
+    struct ipc *ipc;
     bool counted;        /* in the context's n_teams */
     atomic_int aborters; /* threads inside tutti_team_abort(), which destroy waits for */
     double failed_at;

@@ -1,6 +1,7 @@
 #include "core/watch.h"
 
 #include "base/clock.h"
+#include "core/gpu.h"
 #include "core/notice.h"
 #include "core/request.h"
 
@@ -262,6 +263,10 @@ static void describe_wait(const request_t *request, ranks_t *awaited, line_t *li
 
     if (request->state == REQUEST_DUE) {
         line_add(line, "its execution engine has not been triggered");
+        return;
+    }
+    if (gpu_is_awaited(request)) {
+        line_add(line, "it waits for its GPU");
         return;
     }
     for (int rank = 0; rank < team->size; rank++) {

@@ -20,3 +20,24 @@ target_link_libraries(tutti_module_pmix PRIVATE PkgConfig::PMIX Threads::Threads
 
 tutti_module(ucx ucx.c ucx_survey.c)
 target_link_libraries(tutti_module_ucx PRIVATE PkgConfig::UCX m)
+
+# The module is C. nvcc only makes the image of its kernels, which the driver loads: code for the
+# common GPUs of data centres, and PTX for the others.
+find_package(CUDAToolkit 12 QUIET)
+if(CUDAToolkit_FOUND AND CUDAToolkit_NVCC_EXECUTABLE AND TARGET CUDA::cuda_driver)
+    add_custom_command(OUTPUT cuda_kernels.c
+        COMMAND ${CUDAToolkit_NVCC_EXECUTABLE} --fatbin --fmad=false -std=c++17
+                -gencode arch=compute_75,code=compute_75 -gencode arch=compute_75,code=sm_80
+                -gencode arch=compute_75,code=sm_90
+                -I${PROJECT_SOURCE_DIR}/include -I${PROJECT_SOURCE_DIR}/src
+                ${CMAKE_CURRENT_SOURCE_DIR}/cuda_kernels.cu -o cuda_kernels.fatbin
+        COMMAND ${CUDAToolkit_BIN_DIR}/bin2c --const --type longlong --name cuda_kernels
+                cuda_kernels.fatbin >cuda_kernels.c
+        DEPENDS cuda_kernels.cu cuda_fold.cuh cuda.h)
+    tutti_module(cuda cuda.c ${CMAKE_CURRENT_BINARY_DIR}/cuda_kernels.c)
+    target_link_libraries(tutti_module_cuda PRIVATE CUDA::cuda_driver)
+    # What it links to may be the toolkit's stub, which must never be found at run time.
+    set_target_properties(tutti_module_cuda PROPERTIES SKIP_BUILD_RPATH ON)
+else()
+    message(STATUS "No CUDA toolkit, 12 or later, was found: the module cuda is left out")
+endif()

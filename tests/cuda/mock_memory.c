@@ -1,0 +1,126 @@
+/* The stand-in's memory: a memfd that is mapped twice, once with no access. */
+#include "mock.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+typedef struct {
+    pid_t pid;
+    int file;
+    size_t bytes;
+} handle_t;
+
+list_t regions = {&regions, &regions};
+
+region_t *region_at(const void *address)
+{
+    list_for_each (region_t, region, &regions, link) {
+        if ((uintptr_t)address - (uintptr_t)region->address < region->bytes) {
+            return region;
+        }
+    }
+    return NULL;
+}
+
+int mock_locate(const void *address)
+{
+    pthread_mutex_lock(&lock);
+    const region_t *region = region_at(address);
+    bool is_device         = (region != NULL) && !region->is_pinned;
+
+    pthread_mutex_unlock(&lock);
+    return is_device ? 0 : CUDA_NO_DEVICE;
+}
+
+/* Takes over `file`. */
+static const char *add_region(int file, size_t bytes, bool is_pinned, void **memory)
+{
+    region_t *region = malloc(sizeof(*region));
+    char *shadow     = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    char *address    = is_pinned ? shadow : mmap(NULL, bytes, PROT_NONE, MAP_SHARED, file, 0);
+
+    if ((region == NULL) || (shadow == MAP_FAILED) || (address == MAP_FAILED)) {
+        die("cannot map memory");
+    }
+    *region = (region_t){
+        .address = address, .shadow = shadow, .bytes = bytes, .file = file, .is_pinned = is_pinned};
+    pthread_mutex_lock(&lock);
+    list_append(&regions, &region->link);
+    pthread_mutex_unlock(&lock);
+    *memory = address;
+    return NULL;
+}
+
+const char *mock_allocate(cuda_device_t *device, cuda_memory_t kind, size_t bytes, void **memory)
+{
+    int file = memfd_create("mock-gpu", MFD_CLOEXEC);
+
+    (void)device;
+    if ((bytes == 0) || (ftruncate(file, (off_t)bytes) != 0)) {
+        close(file);
+        return "invalid argument";
+    }
+    return add_region(file, bytes, kind == CUDA_MEMORY_PINNED, memory);
+}
+
+void mock_unmap(cuda_device_t *device, void *memory)
+{
+    (void)device;
+    pthread_mutex_lock(&lock);
+    region_t *region = region_at(memory);
+
+    if ((region == NULL) || (region->address != memory)) {
+        die("freeing what was not allocated");
+    }
+    list_remove(&region->link);
+    pthread_mutex_unlock(&lock);
+    munmap(region->address, region->bytes);
+    if (!region->is_pinned) {
+        munmap(region->shadow, region->bytes);
+    }
+    close(region->file);
+    free(region);
+}
+
+/* Freeing pinned memory waits for all streams, as it does in CUDA. Freeing the user's does not, so
+ * that work that outlives its collective is caught. */
+void mock_release(cuda_device_t *device, cuda_memory_t kind, void *memory)
+{
+    if (kind == CUDA_MEMORY_PINNED) {
+        await_all_streams();
+    }
+    mock_unmap(device, memory);
+}
+
+const char *mock_share(cuda_device_t *device, void *memory, cuda_handle_t *handle)
+{
+    (void)device;
+    pthread_mutex_lock(&lock);
+    const region_t *region = region_at(memory);
+
+    if (region != NULL) {
+        memcpy(handle, &(handle_t){getpid(), region->file, region->bytes}, sizeof(handle_t));
+    }
+    pthread_mutex_unlock(&lock);
+    return (region != NULL) ? NULL : "invalid argument";
+}
+
+const char *mock_map(cuda_device_t *device, const cuda_handle_t *handle, void **memory)
+{
+    handle_t theirs;
+    char path[64];
+    int file;
+
+    (void)device;
+    memcpy(&theirs, handle, sizeof(theirs));
+    if ((theirs.pid == getpid()) || (setting("MOCK_NO_IPC", 0) != 0)) {
+        return "invalid device context";
+    }
+    snprintf(path, sizeof(path), "/proc/%d/fd/%d", theirs.pid, theirs.file);
+    file = open(path, O_RDWR | O_CLOEXEC);
+    return (file < 0) ? "invalid handle" : add_region(file, theirs.bytes, false, memory);
+}
