@@ -12,7 +12,7 @@ enum { TEST_MAX_RANKS = 32 };
 
 /* EACH(size, sizes) { ... *size ... } visits the elements of an array. */
 #define EACH(item, array)                                                                          \
-    for (__typeof__(&(array)[0]) item = (array); (item) < (array) + COUNT_OF(array); (item)++)
+    for (__typeof__ (&(array)[0])(item) = (array); (item) < (array) + COUNT_OF(array); (item)++)
 
 #define FAIL(...)                  test_fail(__FILE__, __LINE__, __VA_ARGS__)
 #define CHECK(condition)           ((condition) ? (void)0 : FAIL("not true: %s", #condition))
