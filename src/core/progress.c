@@ -18,6 +18,8 @@ enum {
     MAX_NESTED_CALLBACKS = 8
 };
 
+#define BRIEF_YIELD 0.0005
+
 static _Thread_local unsigned nested_callbacks;
 
 static ALWAYS_INLINE void call_back(ucc_coll_callback_t callback, ucc_status_t status)
@@ -355,6 +357,15 @@ void request_submit(request_t *request)
     atomic_store_explicit(&context->busy, true, memory_order_relaxed);
 }
 
+/* False if the CPU was gone for a time slice. Then the caller's loop is no longer the slow part. */
+static bool yield_briefly(void)
+{
+    double start = clock_now();
+
+    sched_yield();
+    return clock_now() - start < BRIEF_YIELD;
+}
+
 /* Open MPI's wait loop costs more than a collective on one host takes. */
 static void linger(context_t *context, request_t *request)
 {
@@ -362,8 +373,8 @@ static void linger(context_t *context, request_t *request)
 
     while ((request->state != REQUEST_FINISHED) && (idle < LINGER_PASSES) &&
            !lock_is_wanted(&context->lock)) {
-        if ((context->patience == 0) && (idle > 0)) {
-            sched_yield();
+        if ((context->patience == 0) && (idle > 0) && !yield_briefly()) {
+            return;
         }
         idle = progress_pass(context) ? 0 : idle + 1;
     }
