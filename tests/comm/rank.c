@@ -187,6 +187,7 @@ static void *join_as_thread(void *arg)
     if (seat->status == UCC_OK) {
         CHECK(tutti_comm_rank(comm) == seat->rank);
         check_sum_of_ranks(comm);
+        pthread_barrier_wait(&threads_barrier); /* a shrink fails the calls still in flight */
         CHECK_OK(tutti_comm_shrink(comm));
         check_sum_of_ranks(comm);
         CHECK_OK(tutti_comm_leave(comm));
