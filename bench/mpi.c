@@ -21,8 +21,8 @@
 #define LENGTH(array) (sizeof(array) / sizeof((array)[0]))
 #define WORLD         MPI_COMM_WORLD
 
-enum { BATCHES = 5, LINE = 64 / sizeof(float), LONG_FROM = 4096 / sizeof(float), PAGE = 4096 };
-enum { MAX_RANKS = 256, MAX_BYTES = 1 << 30 };
+enum { MAX_BATCHES = 7, LINE = 64 / sizeof(float), LONG_FROM = 4096 / sizeof(float), PAGE = 4096 };
+enum { HUGE_FROM = (4 << 20) / sizeof(float), MAX_RANKS = 256, MAX_BYTES = 1 << 30 };
 
 typedef enum {
     PLAIN,
@@ -207,17 +207,24 @@ static bool has_output(const cell_t *cell, int root)
     return (rank == root) ? (cell->collective->call != bcast) : !has(cell, TO_ROOT);
 }
 
-static void verify(const cell_t *cell)
+static void fill(const cell_t *cell)
 {
-    const side_t *in = &cell->in, *out = &cell->out;
-    int own = has(cell, SCATTERS) ? rank : 0, root = size / 2;
+    const side_t *in = &cell->in;
 
-    memset(out->data, 0xff, out->total * sizeof(float));
+    memset(cell->out.data, 0xff, cell->out.total * sizeof(float));
     for (int block = 0; block < in->n_blocks; block++) {
         for (int i = 0; i < in->counts[block]; i++) {
             in->data[in->offsets[block] + i] = element(rank, block, i);
         }
     }
+}
+
+static void verify(const cell_t *cell)
+{
+    const side_t *out = &cell->out;
+    int own = has(cell, SCATTERS) ? rank : 0, root = size / 2;
+
+    fill(cell);
     cell->collective->call(cell, root);
     for (int block = 0; has_output(cell, root) && (block < out->n_blocks); block++) {
         int first = has(cell, SUMS) ? 0 : (has(cell, GATHERS) ? block : root);
@@ -283,23 +290,24 @@ static int compare_times(const void *a, const void *b)
     return (difference > 0) - (difference < 0);
 }
 
+/* Each batch takes its length from the one before. Huge calls have time for only three. */
 static void measure(const cell_t *cell, double seconds)
 {
-    double times[BATCHES], before, after;
-    long laps;
+    double times[MAX_BATCHES], before, after, latest;
+    int batches = (cell->count >= HUGE_FROM) ? 3 : MAX_BATCHES;
 
-    verify(cell); /* which also makes the connections, and faults the pages in */
-    laps   = 1 + (long)(seconds / (BATCHES * size * (time_batch(cell, 1) + 1e-8)));
+    fill(cell);
+    latest = time_batch(cell, 1); /* also makes the connections */
     before = probe_exchange();
-    for (int batch = 0; batch < BATCHES; batch++) {
-        times[batch] = time_batch(cell, laps);
-        laps         = 1 + (long)(seconds / (BATCHES * size * (times[batch] + 1e-8)));
+    for (int batch = 0; batch < batches; batch++) {
+        latest       = time_batch(cell, 1 + (long)(seconds / (batches * size * (latest + 1e-8))));
+        times[batch] = latest;
     }
     after = probe_exchange();
     verify(cell);
-    qsort(times, BATCHES, sizeof(times[0]), compare_times);
+    qsort(times, (size_t)batches, sizeof(times[0]), compare_times);
     if (rank == 0) {
-        printf("time %.4f %.4f %.4f\n", times[BATCHES / 2] * 1e6, before, after);
+        printf("time %.4f %.4f %.4f\n", times[batches / 2] * 1e6, before, after);
     }
 }
 
