@@ -4,9 +4,8 @@
 
 #include "base/clock.h"
 #include "base/module.h"
+#include "base/options.h"
 #include "modules/cuda.h"
-
-#include <limits.h>
 
 static const cuda_module_t *cuda;
 static cuda_device_t *device;
@@ -22,11 +21,11 @@ static cuda_memory_t kind_of(ucc_memory_type_t memory)
     return (memory == UCC_MEMORY_TYPE_CUDA_MANAGED) ? CUDA_MEMORY_MANAGED : CUDA_MEMORY_DEVICE;
 }
 
-const char *device_count(int *count)
+const char *device_count(const options_t *options, int *count)
 {
     static char why[PATH_MAX];
 
-    cuda = module_open("cuda", why, sizeof(why));
+    cuda = module_open(options->cuda_module, why, sizeof(why));
     if (cuda == NULL) {
         return why;
     }
@@ -38,8 +37,13 @@ const char *device_count(int *count)
 
 bool device_open(uint32_t rank)
 {
-    int count           = 0;
-    const char *failure = device_count(&count);
+    options_t options;
+    int count = 0;
+
+    if (options_read(&options, NULL, NULL) != UCC_OK) {
+        return false;
+    }
+    const char *failure = device_count(&options, &count);
 
     if (count == 0) {
         return complain("cannot use a GPU: %s", failure);

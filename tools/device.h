@@ -3,12 +3,10 @@
 #ifndef TUTTI_TOOLS_DEVICE_H
 #define TUTTI_TOOLS_DEVICE_H
 
-#include <ucc/api/ucc.h>
-
-#include <stdbool.h>
+#include "base/options.h"
 
 /* Returns NULL if there is at least one GPU, or else why there is none. */
-const char *device_count(int *count);
+const char *device_count(const options_t *options, int *count);
 
 /* Ranks take the GPUs in turn. */
 bool device_open(uint32_t rank);

@@ -75,14 +75,15 @@ static void show_ucx(const options_t *options)
     }
 }
 
-static void show_cuda(void)
+static void show_cuda(const options_t *options)
 {
     int count = 0;
 
-    if (!TUTTI_HAS_CUDA) {
+    if (!TUTTI_HAS_CUDA && (strcmp(options->cuda_module, "cuda") == 0)) {
         show("Module cuda", "missing: the build found no CUDA toolkit");
-    } else if (show_module("Module cuda", "cuda", "GPU buffers and streams") != NULL) {
-        const char *failure = device_count(&count);
+    } else if (show_module("Module cuda", options->cuda_module, "GPU buffers and streams") !=
+               NULL) {
+        const char *failure = device_count(options, &count);
 
         if (failure != NULL) {
             show("  GPUs", "none: %s", failure);
@@ -102,5 +103,5 @@ void info_print_machine(const options_t *options)
     show_ucx(options);
     show_module("Module pmix", "pmix", "joining under mpirun and srun");
     show_module("Module rendezvous", "rendezvous", "joining by RANK and WORLD_SIZE");
-    show_cuda();
+    show_cuda(options);
 }

@@ -63,6 +63,21 @@ case_wrong_results_show() {
     done
 }
 
+# The stand-in's memory faults if the benchmark touches it from the host.
+case_device_memory() {
+    export UCC_CUDA_MODULE=cuda_mock
+    bench 2 -m cuda -c all --csv
+    says 1 ',copy_us$'
+    says 16 '^[a-z_]+,2,cuda,'
+    bench 2 -m cuda-mng -i -b 0 -e 1 -F
+    says 1 'Bandwidth, GB/s +Device copy$'
+    says 2 '^[ 0-9.]{120}$'
+    bench 2 -m cuda -T -c allreduce,barrier,bcast
+    bench 2 -m cuda -T -p
+    expect 1 tutti run --no-bind -n 2 sh -c 'exec tutti bench -m cuda -n 1 -w 0 --seed $TUTTI_RANK'
+    grep -q 'wrong result' last.out || fail 'a wrong result passed'
+}
+
 case_progress_on_a_terminal() {
     command -v script > /dev/null || skip 'no script(1) to make a terminal'
     expect 0 script -qec 'tutti bench -n 1 -b 4 -e 8' /dev/null

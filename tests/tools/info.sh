@@ -26,6 +26,8 @@ case_machine() {
     says 1 '^  UCX transports .*tcp/lo'
     says 3 '^Module (ucx|pmix|rendezvous) +loads'
     says 1 '^Module cuda'
+    expect 0 env UCC_CUDA_MODULE=cuda_mock tutti info
+    says 1 '^  GPUs +[1-9]'
     expect 0 bash -c 'ulimit -f 100; tutti info'
     says 1 '^Shared memory +missing: .*File too large'
 }
