@@ -13,12 +13,13 @@ set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${CMAKE_CURRENT_LIST_DIR}/triggers)
 set(CPACK_DEBIAN_PACKAGE_CONFLICTS libucc1) # the name that Debian gives any libucc.so.1
 
-# The module cuda is opened only where a driver is loaded, so the package must not depend on one.
-# dpkg-shlibdeps is shown a link that belongs to no package.
+# The package must not depend on a GPU's driver, nor its making need one. So dpkg-shlibdeps is shown
+# the library that the module was linked with as a private one.
 if(TARGET tutti_module_cuda)
-    file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/driver)
-    file(CREATE_LINK ${CUDA_cuda_driver_LIBRARY} ${PROJECT_BINARY_DIR}/driver/libcuda.so.1 SYMBOLIC)
-    set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS_PRIVATE_DIRS ${PROJECT_BINARY_DIR}/driver)
+    set(driver ${PROJECT_BINARY_DIR}/staged/driver)
+    file(MAKE_DIRECTORY ${driver})
+    configure_file(${CUDA_cuda_driver_LIBRARY} ${driver}/libcuda.so.1 COPYONLY)
+    set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS_PRIVATE_DIRS ${driver})
 endif()
 
 include(CPack)
