@@ -27,11 +27,6 @@ enum {
                UCC_COLL_TYPE_REDUCE_SCATTERV
 };
 
-static ALWAYS_INLINE bool is_in_place(const reader_t *reader)
-{
-    return reader->flags & UCC_COLL_ARGS_FLAG_IN_PLACE;
-}
-
 static ALWAYS_INLINE ucc_status_t expect(const reader_t *reader, const char *what, size_t bytes,
                                          size_t expected)
 {

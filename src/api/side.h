@@ -49,6 +49,11 @@ static inline uint64_t side_count_at(const reader_t *reader, const void *counts,
                                                             : ((const uint32_t *)counts)[rank];
 }
 
+static ALWAYS_INLINE bool is_in_place(const reader_t *reader)
+{
+    return reader->flags & UCC_COLL_ARGS_FLAG_IN_PLACE;
+}
+
 static inline bool is_predefined(ucc_datatype_t type)
 {
     return ((type & UCC_DATATYPE_CLASS_MASK) == UCC_DATATYPE_PREDEFINED) &&
