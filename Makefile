@@ -10,6 +10,7 @@
 #   make install         install under PREFIX, /usr/local by default
 #   make package         write a .deb and a tarball to the build directory
 #   make lint            check formatting, and run clang-tidy
+#   make lint-python     run ruff and mypy on the benchmark driver (needs micromamba)
 #   make format          format the sources
 #   make docs            rewrite the list in docs/options.md
 #   make clean           remove the build directory
@@ -24,6 +25,7 @@ BENCH_FLAGS ?=
 PEERS       ?= $(BUILD)/peers
 PREFIX      ?= /usr/local
 
+PYTHON_TOOLS = $(BUILD)/python/bin
 SOURCES = $(shell find $(wildcard include src tools examples tests bench) -name '*.[ch]' \
                         -o -name '*.cc' -o -name '*.cu' -o -name '*.cuh')
 
@@ -33,6 +35,7 @@ compile   = cmake --build $(BUILD) --parallel $(JOBS)
 
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
+.PHONY: lint-python
 .PHONY: all demo test test-interop lint format docs clean need-build need-test need-lint
 .PHONY: test-gpu test-packaging bench install package need-package need-bench
 
@@ -72,8 +75,14 @@ package: need-build need-package all
 lint: need-build need-test need-lint
 	@clang-format --dry-run --Werror $(SOURCES)
 	$(call configure,$(BUILD)/lint,-DTUTTI_TESTS=ON -DCMAKE_BUILD_TYPE=Debug)
-	run-clang-tidy -p $(BUILD)/lint -j $(JOBS) -quiet >$(BUILD)/lint/findings 2>&1 || \
+	run-clang-tidy -p $(BUILD)/lint -j $(JOBS) -quiet '^(?!.*/lint/)' >$(BUILD)/lint/findings 2>&1 || \
 	    { grep -Ev 'clang-tidy.* -p=|warnings? generated' $(BUILD)/lint/findings; false; }
+
+lint-python:
+	test -x $(PYTHON_TOOLS)/mypy || \
+	    micromamba create -y -q -p $(abspath $(BUILD))/python -c conda-forge ruff mypy
+	$(PYTHON_TOOLS)/ruff check --no-cache bench bench/run
+	$(PYTHON_TOOLS)/mypy --strict --scripts-are-modules --cache-dir $(BUILD)/mypy bench/*.py bench/run
 
 format: need-lint
 	@clang-format -i $(SOURCES)

@@ -30,20 +30,20 @@ static ALWAYS_INLINE ucc_status_t init(const ucc_coll_args_t *args, team_t *team
     return status;
 }
 
-FLATTEN ucc_status_t ucc_collective_init(ucc_coll_args_t *args, ucc_coll_req_h *handle,
+FLATTEN ucc_status_t ucc_collective_init(ucc_coll_args_t *args, ucc_coll_req_h *request,
                                          ucc_team_h team)
 {
-    request_t *request = NULL;
+    request_t *ours = NULL;
     ucc_status_t status;
 
-    if (unlikely((args == NULL) || (handle == NULL) || (team == NULL))) {
+    if (unlikely((args == NULL) || (request == NULL) || (team == NULL))) {
         return log_fail(UCC_ERR_INVALID_PARAM, "%s: args, request or team is NULL", __func__);
     }
     lock_acquire(&team->context->lock);
-    status = init(args, team, &request);
+    status = init(args, team, &ours);
     lock_release(&team->context->lock);
     if (likely(status == UCC_OK)) {
-        *handle = &request->handle;
+        *request = &ours->handle;
     }
     return status;
 }
@@ -85,71 +85,71 @@ ucc_status_t collective_check_post(request_t *request)
     return UCC_OK;
 }
 
-FLATTEN ucc_status_t ucc_collective_post(ucc_coll_req_h handle)
+FLATTEN ucc_status_t ucc_collective_post(ucc_coll_req_h request)
 {
-    request_t *request = (request_t *)handle;
+    request_t *ours = (request_t *)request;
     ucc_status_t status;
 
-    if (unlikely(handle == NULL)) {
+    if (unlikely(request == NULL)) {
         return log_fail(UCC_ERR_INVALID_PARAM, "%s: request is NULL", __func__);
     }
-    lock_acquire(&request_context(request)->lock);
-    status = collective_check_post(request);
+    lock_acquire(&request_context(ours)->lock);
+    status = collective_check_post(ours);
     if (likely(status == UCC_OK)) {
-        request_post(request);
+        request_post(ours);
     } else {
-        lock_release(&request_context(request)->lock);
+        lock_release(&request_context(ours)->lock);
     }
     return status;
 }
 
-ucc_status_t ucc_collective_init_and_post(ucc_coll_args_t *args, ucc_coll_req_h *handle,
+ucc_status_t ucc_collective_init_and_post(ucc_coll_args_t *args, ucc_coll_req_h *request,
                                           ucc_team_h team)
 {
-    request_t *request = NULL;
+    request_t *ours = NULL;
     ucc_status_t status;
 
-    if (unlikely((args == NULL) || (handle == NULL) || (team == NULL))) {
+    if (unlikely((args == NULL) || (request == NULL) || (team == NULL))) {
         return log_fail(UCC_ERR_INVALID_PARAM, "%s: args, request or team is NULL", __func__);
     }
     lock_acquire(&team->context->lock);
     /* Refused before init, which would take a number that the other ranks do not skip. */
     status = (team->in_flight < team->max_in_flight)
-                 ? init(args, team, &request)
+                 ? init(args, team, &ours)
                  : refuse_post(&(request_t){.state = REQUEST_IDLE, .team = team});
-    if (likely(status == UCC_OK)) {
-        status = collective_check_post(request);
+    if (likely(ours != NULL)) {
+        status = collective_check_post(ours);
         if (likely(status == UCC_OK)) {
-            *handle = &request->handle;
-            request_post(request);
+            *request = &ours->handle;
+            request_post(ours);
             return UCC_OK;
         }
-        request_free(request);
+        request_free(ours);
     }
     lock_release(&team->context->lock);
     return status;
 }
 
-FLATTEN ucc_status_t ucc_collective_finalize(ucc_coll_req_h handle)
+FLATTEN ucc_status_t ucc_collective_finalize(ucc_coll_req_h request)
 {
-    request_t *request = (request_t *)handle;
+    request_t *ours = (request_t *)request;
     context_t *context;
 
-    if (unlikely(handle == NULL)) {
+    if (unlikely(request == NULL)) {
         return log_fail(UCC_ERR_INVALID_PARAM, "%s: request is NULL", __func__);
     }
-    context = request_context(request);
+    context = request_context(ours);
     lock_acquire(&context->lock);
-    if (unlikely(request->state != REQUEST_IDLE)) {
-        const char *state = (request->state == REQUEST_FREE) ? "finalized already" : "in progress";
+    if (unlikely(ours->state != REQUEST_IDLE)) {
+        const char *state = (ours->state == REQUEST_FREE) ? "finalized already" : "in progress";
 
         lock_release(&context->lock);
         return log_fail(UCC_ERR_INVALID_PARAM, "%s: the request is %s", __func__, state);
     }
-    if (unlikely(!request->team->plain)) {
-        prepare_trace(request, "finalize ");
+    if (unlikely(!ours->team->plain)) {
+        prepare_trace(ours, "finalize ");
     }
-    request_free(request);
+    request_free(ours);
     context_unlock_or_free(context);
     return UCC_OK;
 }

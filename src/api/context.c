@@ -35,13 +35,13 @@ static ucc_status_t read_params(const ucc_context_params_t *params, context_spec
 }
 
 ucc_status_t ucc_context_create(ucc_lib_h lib, const ucc_context_params_t *params,
-                                ucc_context_config_h config, ucc_context_h *result)
+                                ucc_context_config_h config, ucc_context_h *context)
 {
     context_spec_t spec = {.type = UCC_CONTEXT_SHARED};
-    context_t *context;
+    context_t *made;
     ucc_status_t status;
 
-    if ((lib == NULL) || (params == NULL) || (result == NULL)) {
+    if ((lib == NULL) || (params == NULL) || (context == NULL)) {
         return log_fail(UCC_ERR_INVALID_PARAM, "%s: lib, params or context is NULL", __func__);
     }
     spec.options   = (config == NULL) ? lib->options : config->options;
@@ -52,19 +52,18 @@ ucc_status_t ucc_context_create(ucc_lib_h lib, const ucc_context_params_t *param
     }
     status = read_params(params, &spec);
     if (status == UCC_OK) {
-        status = context_create(lib, &spec,
-                                (params->mask & UCC_CONTEXT_PARAM_FIELD_OOB) ? &params->oob : NULL,
-                                &context);
+        status = context_create(
+            lib, &spec, (params->mask & UCC_CONTEXT_PARAM_FIELD_OOB) ? &params->oob : NULL, &made);
     }
     if (status != UCC_OK) {
         return status;
     }
     if ((params->mask & UCC_CONTEXT_PARAM_FIELD_MEM_PARAMS) &&
-        (region_add(context, context, &params->mem_params) != UCC_OK)) {
-        context_destroy(context);
+        (region_add(made, made, &params->mem_params) != UCC_OK)) {
+        context_destroy(made);
         return UCC_ERR_NO_MEMORY;
     }
-    *result = context;
+    *context = made;
     return UCC_OK;
 }
 

@@ -11,12 +11,12 @@ static ucc_status_t refuse_null(const char *function)
     return log_fail(UCC_ERR_INVALID_PARAM, "%s: an argument is NULL", function);
 }
 
-ucc_status_t ucc_ee_create(ucc_team_h team, const ucc_ee_params_t *params, ucc_ee_h *result)
+ucc_status_t ucc_ee_create(ucc_team_h team, const ucc_ee_params_t *params, ucc_ee_h *ee)
 {
-    struct ucc_ee *engine;
+    struct ucc_ee *made;
     ucc_status_t status;
 
-    if ((team == NULL) || (params == NULL) || (result == NULL)) {
+    if ((team == NULL) || (params == NULL) || (ee == NULL)) {
         return refuse_null(__func__);
     }
     if ((unsigned)params->ee_type >= UCC_EE_LAST) {
@@ -26,50 +26,50 @@ ucc_status_t ucc_ee_create(ucc_team_h team, const ucc_ee_params_t *params, ucc_e
     if (params->ee_type == UCC_EE_ROCM_STREAM) {
         return log_fail(UCC_ERR_NOT_SUPPORTED, "%s: ROCm streams are not supported", __func__);
     }
-    engine = malloc(sizeof(*engine));
-    if (engine == NULL) {
+    made = malloc(sizeof(*made));
+    if (made == NULL) {
         return log_fail(UCC_ERR_NO_MEMORY, "%s: out of memory", __func__);
     }
-    *engine = (struct ucc_ee){.team = team, .params = *params, .lock.needed = true};
-    list_init(&engine->events);
+    *made = (struct ucc_ee){.team = team, .params = *params, .lock.needed = true};
+    list_init(&made->events);
     lock_acquire(&team->context->lock);
-    status = (params->ee_type == UCC_EE_CUDA_STREAM) ? engine_attach_stream(engine) : UCC_OK;
+    status = (params->ee_type == UCC_EE_CUDA_STREAM) ? engine_attach_stream(made) : UCC_OK;
     team->refs += (status == UCC_OK);
     lock_release(&team->context->lock);
     if (status != UCC_OK) {
-        free(engine);
+        free(made);
         return status;
     }
-    *result = engine;
+    *ee = made;
     return UCC_OK;
 }
 
-ucc_status_t ucc_ee_destroy(ucc_ee_h engine)
+ucc_status_t ucc_ee_destroy(ucc_ee_h ee)
 {
     context_t *context;
 
-    if (engine == NULL) {
+    if (ee == NULL) {
         return refuse_null(__func__);
     }
-    context = engine->team->context;
+    context = ee->team->context;
     lock_acquire(&context->lock);
-    if (engine->in_flight > 0) {
+    if (ee->in_flight > 0) {
         lock_release(&context->lock);
         return log_fail(UCC_ERR_INVALID_PARAM, "%s: a triggered collective is in flight", __func__);
     }
-    engine_detach_stream(engine);
-    team_put(engine->team);
+    engine_detach_stream(ee);
+    team_put(ee->team);
     context_unlock_or_free(context);
-    list_for_each (engine_event_t, event, &engine->events, link) {
+    list_for_each (engine_event_t, event, &ee->events, link) {
         free(event);
     }
-    free(engine);
+    free(ee);
     return UCC_OK;
 }
 
-static ucc_status_t check_trigger(ucc_ee_h engine, const ucc_ev_t *event, const char *function)
+static ucc_status_t check_trigger(ucc_ee_h ee, const ucc_ev_t *event, const char *function)
 {
-    if ((engine == NULL) || (event == NULL)) {
+    if ((ee == NULL) || (event == NULL)) {
         return refuse_null(function);
     }
     if (event->ev_type != UCC_EVENT_COMPUTE_COMPLETE) {
@@ -79,24 +79,24 @@ static ucc_status_t check_trigger(ucc_ee_h engine, const ucc_ev_t *event, const 
     return UCC_OK;
 }
 
-ucc_status_t ucc_collective_triggered_post(ucc_ee_h engine, ucc_ev_t *event)
+ucc_status_t ucc_collective_triggered_post(ucc_ee_h ee, ucc_ev_t *ev)
 {
-    ucc_status_t status = check_trigger(engine, event, __func__);
+    ucc_status_t status = check_trigger(ee, ev, __func__);
     request_t *request;
     context_t *context;
 
     if (status != UCC_OK) {
         return status;
     }
-    request = (request_t *)event->req;
-    context = engine->team->context;
+    request = (request_t *)ev->req;
+    context = ee->team->context;
     if ((request == NULL) || (request_context(request) != context)) {
         return log_fail(UCC_ERR_INVALID_PARAM, "%s: req is NULL, or of another context", __func__);
     }
     lock_acquire(&context->lock);
     status = collective_check_post(request);
     if (status == UCC_OK) {
-        status = engine_admit(engine, request);
+        status = engine_admit(ee, request);
     }
     if (status != UCC_OK) {
         lock_release(&context->lock);
@@ -106,42 +106,42 @@ ucc_status_t ucc_collective_triggered_post(ucc_ee_h engine, ucc_ev_t *event)
     return UCC_OK;
 }
 
-ucc_status_t ucc_ee_set_event(ucc_ee_h engine, ucc_ev_t *event)
+ucc_status_t ucc_ee_set_event(ucc_ee_h ee, ucc_ev_t *ev)
 {
-    ucc_status_t status = check_trigger(engine, event, __func__);
+    ucc_status_t status = check_trigger(ee, ev, __func__);
 
     if (status == UCC_OK) {
-        engine_trigger(engine);
+        engine_trigger(ee);
     }
     return status;
 }
 
-ucc_status_t ucc_ee_get_event(ucc_ee_h engine, ucc_ev_t **event)
+ucc_status_t ucc_ee_get_event(ucc_ee_h ee, ucc_ev_t **ev)
 {
     engine_event_t *taken;
 
-    if ((engine == NULL) || (event == NULL)) {
+    if ((ee == NULL) || (ev == NULL)) {
         return refuse_null(__func__);
     }
-    taken = engine_take_event(engine);
+    taken = engine_take_event(ee);
     if (taken == NULL) {
         return UCC_ERR_NOT_FOUND;
     }
-    *event = &taken->event;
+    *ev = &taken->event;
     return UCC_OK;
 }
 
-ucc_status_t ucc_ee_ack_event(ucc_ee_h engine, ucc_ev_t *event)
+ucc_status_t ucc_ee_ack_event(ucc_ee_h ee, ucc_ev_t *ev)
 {
-    if ((engine == NULL) || (event == NULL)) {
+    if ((ee == NULL) || (ev == NULL)) {
         return refuse_null(__func__);
     }
-    free(container_of(event, engine_event_t, event));
+    free(container_of(ev, engine_event_t, event));
     return UCC_OK;
 }
 
 typedef struct {
-    struct ucc_ee *engine;
+    struct ucc_ee *ee;
     engine_event_t *event;
 } event_wait_t;
 
@@ -156,15 +156,15 @@ static bool has_event(context_t *context, void *argument)
     return wait->event != NULL;
 }
 
-ucc_status_t ucc_ee_wait(ucc_ee_h engine, ucc_ev_t *event)
+ucc_status_t ucc_ee_wait(ucc_ee_h ee, ucc_ev_t *ev)
 {
-    event_wait_t wait = {engine, NULL};
+    event_wait_t wait = {ee, NULL};
 
-    if ((engine == NULL) || (event == NULL)) {
+    if ((ee == NULL) || (ev == NULL)) {
         return refuse_null(__func__);
     }
-    context_wait(engine->team->context, has_event, &wait, INFINITY);
-    *event = wait.event->event;
+    context_wait(ee->team->context, has_event, &wait, INFINITY);
+    *ev = wait.event->event;
     free(wait.event);
     return UCC_OK;
 }

@@ -73,8 +73,12 @@ static uint64_t settings_of(const team_t *team)
          team->matching,        team->spec.sync_type,    options->reproducible,
          options->check_calls,  options->shm_group_size, options->net_bandwidth,
          options->cuda_segment, tuning_hash(options),    (uint64_t)(options->net_latency * 1e12)};
+    uint64_t hash = 0;
 
-    return hash_bytes(0, values, sizeof(values));
+    for (size_t i = 0; i < ARRAY_LENGTH(values); i++) {
+        hash = hash_add(hash, values[i]);
+    }
+    return hash;
 }
 
 badge_t team_badge(const team_t *team)

@@ -33,7 +33,7 @@ enum {
 
 static size_t pipe_count(const channel_t *channel)
 {
-    return channel->pattern.personal ? (size_t)channel->size - 1 : 1;
+    return (channel->pattern.personal && (channel->size > 2)) ? (size_t)channel->size - 1 : 1;
 }
 
 static span_t block_of_pipe(const channel_t *channel, size_t pipe)

@@ -16,8 +16,7 @@ static void callbacks_may_finalize(team_t *world)
 {
     static const size_t counts[] = {0, 3, 20000};
 
-    EACH(count, counts)
-    {
+    EACH (count, counts) {
         call_t *calls[N_COLLS];
 
         for (int i = 0; i < N_COLLS; i++) {
@@ -26,8 +25,7 @@ static void callbacks_may_finalize(team_t *world)
             call_init(calls[i]);
             call_post(calls[i]);
         }
-        EACH(call, calls)
-        {
+        EACH (call, calls) {
             while ((*call)->request != NULL) {
                 team_progress(world);
             }

@@ -21,8 +21,7 @@ static void sweep(const team_t *team, ucc_datatype_t type, const size_t *counts,
 {
     int turn = 0;
 
-    EACH(coll, colls)
-    {
+    EACH (coll, colls) {
         for (size_t i = 0; i < ((coll->src == BLOCKS_NONE) ? 1 : n_counts); i++, turn++) {
             run_both_ways(team, (spec_t){coll->type, counts[i], type, .root = turn % team->size,
                                          .seed = test_seed() + turn});
@@ -68,8 +67,7 @@ static void many_ranks(team_t *world)
 
 static void every_root(team_t *world)
 {
-    EACH(coll, colls)
-    {
+    EACH (coll, colls) {
         for (int root = 0; (coll->root_sends || coll->root_receives) && (root < world->size);
              root++) {
             run_both_ways(world, (spec_t){coll->type, 5, UCC_DT_INT16, .root = root, .seed = root});
@@ -89,8 +87,7 @@ static void arrays(team_t *world)
         {.type = UCC_DT_UINT8, .flags = WIDE_COUNTS | WIDE_DISPLACEMENTS, .origin = ORIGIN_NULL},
     };
 
-    EACH(coll, colls)
-    {
+    EACH (coll, colls) {
         for (size_t i = 0; coll->vector && (i < 2 * COUNT_OF(layouts)); i++) {
             spec_t spec = layouts[i / 2];
 
@@ -106,8 +103,7 @@ static void arrays(team_t *world)
 /* Data moves by bytes, whatever each rank calls them on each side. */
 static void mixed_datatypes(team_t *world)
 {
-    EACH(coll, colls)
-    {
+    EACH (coll, colls) {
         if (coll->reduces || coll->vector || (coll->src == BLOCKS_NONE)) {
             continue;
         }
@@ -146,8 +142,7 @@ static void reduce_scatter_with_remainder(team_t *world)
 
 static void empty_buffers_may_be_null(team_t *world)
 {
-    EACH(coll, colls)
-    {
+    EACH (coll, colls) {
         call_t *call = call_prepare(world, (spec_t){coll->type, .count = 0});
 
         call->args.src.info.buffer = NULL;
@@ -163,10 +158,8 @@ static void no_progress_after_completion(team_t *world)
 {
     static const size_t counts[] = {1, 3000, 100000};
 
-    EACH(count, counts)
-    {
-        EACH(coll, colls)
-        {
+    EACH (count, counts) {
+        EACH (coll, colls) {
             call_run(world, (spec_t){coll->type, *count, UCC_DT_INT32, .root = 1, .seed = *count});
             test_barrier();
         }
@@ -179,8 +172,7 @@ static void no_progress_after_first_completion(team_t *ranks)
     static const ucc_coll_type_t one_way[] = {UCC_COLL_TYPE_BCAST, UCC_COLL_TYPE_GATHERV,
                                               UCC_COLL_TYPE_REDUCE, UCC_COLL_TYPE_BARRIER};
 
-    EACH(type, one_way)
-    {
+    EACH (type, one_way) {
         team_t world = world_open(UCC_THREAD_SINGLE);
 
         test_barrier();

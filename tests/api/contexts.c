@@ -200,8 +200,7 @@ static void options(team_t *ranks)
 /* Rank 0 of the team writes one line a call, and the others nothing. */
 static void trace(team_t *world)
 {
-    EACH(coll, colls)
-    {
+    EACH (coll, colls) {
         call_run(world, (spec_t){coll->type, 10, .root = world->size - 1});
         if (world->rank == 0) {
             const char *line = test_log();

@@ -40,8 +40,7 @@ static void trigger_after_post(team_t *world)
     ucc_ee_h engine = engine_open(world);
     ucc_ev_t *event;
 
-    EACH(coll, colls)
-    {
+    EACH (coll, colls) {
         call_t *call = post_triggered(world, engine, (spec_t){coll->type, .count = 100});
 
         team_progress_for(world, 0.001);
@@ -83,8 +82,7 @@ static void trigger_before_post(team_t *world)
     trigger(engine);
     call_wait(calls[1]);
 
-    EACH(call, calls)
-    {
+    EACH (call, calls) {
         take_event(engine, UCC_EVENT_COLLECTIVE_POST, *call);
         take_event(engine, UCC_EVENT_COLLECTIVE_COMPLETE, *call);
         call_free(*call);

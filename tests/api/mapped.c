@@ -171,8 +171,7 @@ static void bad_mappings(team_t *world)
     ucc_mem_map_mem_h handle;
     size_t size;
 
-    EACH(refusal, refusals)
-    {
+    EACH (refusal, refusals) {
         ucc_mem_map_params_t params = {segments, refusal->n_segments};
 
         test_note("mode %d, %d segments", refusal->mode, (int)params.n_segments);

@@ -44,8 +44,7 @@ static void untagged(team_t *world)
 {
     call_t *calls[N_CALLS];
 
-    EACH(ordering, orderings)
-    {
+    EACH (ordering, orderings) {
         team_t team = open_ordered(world, *ordering);
 
         prepare_calls(&team, calls);
@@ -64,8 +63,7 @@ static void tagged(team_t *world)
 {
     call_t *calls[N_CALLS];
 
-    EACH(ordering, orderings)
-    {
+    EACH (ordering, orderings) {
         team_t team = open_ordered(world, *ordering);
 
         prepare_calls(&team, calls);
@@ -91,8 +89,7 @@ static void equal_tags_match_in_post_order(team_t *world)
     call_t *calls[N_CALLS];
 
     prepare_calls(world, calls);
-    EACH(call, calls)
-    {
+    EACH (call, calls) {
         call_set_tag(*call, 7);
     }
     visit(calls, call_init, true);
@@ -136,12 +133,10 @@ static void broken_init_order(team_t *world)
     }
     call_init(calls[world->rank % 2]);
     call_init(calls[1 - world->rank % 2]);
-    EACH(call, calls)
-    {
+    EACH (call, calls) {
         post_if_possible(*call);
     }
-    EACH(call, calls)
-    {
+    EACH (call, calls) {
         finish_right_or_failed(*call);
     }
 }

@@ -101,15 +101,13 @@ static void anything(team_t *world)
 
     dice.own = test_random(&dice.common) + world->rank;
     for (int round = 0; round < N_ROUNDS; round++) {
-        EACH(team, teams)
-        {
+        EACH (team, teams) {
             *team = open_random_team(world, &dice);
         }
         for (int batch = 0; batch < N_BATCHES; batch++) {
             run_batch(world, teams, &dice);
         }
-        EACH(team, teams)
-        {
+        EACH (team, teams) {
             if (team->handle != NULL) {
                 team_close(team);
             }

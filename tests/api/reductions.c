@@ -32,8 +32,7 @@ static void average_in_every_algorithm(team_t *world)
 {
     static const size_t counts[] = {1, 700, 40001};
 
-    EACH(coll, colls)
-    {
+    EACH (coll, colls) {
         for (size_t i = 0; coll->reduces && (i < COUNT_OF(counts)); i++) {
             call_run(world, (spec_t){coll->type, counts[i], UCC_DT_INT32, UCC_OP_AVG, .root = 1});
             call_run(world, (spec_t){coll->type, counts[i], UCC_DT_FLOAT16, UCC_OP_AVG,
@@ -47,12 +46,9 @@ static void generic_types(team_t *world)
     static const size_t counts[] = {0, 3, 5471};
     const ucc_datatype_t types[] = {type_dense(), type_sparse()};
 
-    EACH(type, types)
-    {
-        EACH(coll, colls)
-        {
-            EACH(count, counts)
-            {
+    EACH (type, types) {
+        EACH (coll, colls) {
+            EACH (count, counts) {
                 spec_t spec = {coll->type, *count, *type, .root = world->size / 2};
 
                 call_run(world, spec);
@@ -118,15 +114,12 @@ static void halves_round_to_nearest_even(team_t *world)
     };
     uint16_t data[37];
 
-    EACH(sum, sums)
-    {
-        EACH(element, data)
-        {
+    EACH (sum, sums) {
+        EACH (element, data) {
             *element = sum->inputs[world->rank];
         }
         allreduce(world, data, COUNT_OF(data), sum->type, UCC_OP_SUM);
-        EACH(element, data)
-        {
+        EACH (element, data) {
             CHECK_EQ(*element, sum->sum);
         }
     }
@@ -139,10 +132,8 @@ static void one_rule_for_nan(team_t *world)
     static const size_t counts[]          = {1, 35, 20011};
     static float data[20011];
 
-    EACH(op, ops)
-    {
-        EACH(count, counts)
-        {
+    EACH (op, ops) {
+        EACH (count, counts) {
             for (size_t i = 0; i < *count; i++) {
                 data[i] = ((int)i % world->size == world->rank) ? NAN : 1;
             }
@@ -170,8 +161,7 @@ static void same_bits_on_all_ranks(team_t *world)
     static const size_t counts[] = {7, 90, 1000, 9001, 70001};
     static float data[70001];
 
-    EACH(count, counts)
-    {
+    EACH (count, counts) {
         fill_rough(data, 0, *count);
         allreduce(world, data, *count, UCC_DT_FLOAT32, UCC_OP_SUM);
         CHECK(all_ranks_agree(data, *count * sizeof(float)));
@@ -188,8 +178,7 @@ static void check_same_sums(const team_t *team, const void *expected)
     } windows[] = {{0, 1}, {5, 13}, {77, 90}, {1001, 1000}, {3, 9001}, {0, ROUGH_COUNT}};
     static float data[ROUGH_COUNT];
 
-    EACH(coll, colls)
-    {
+    EACH (coll, colls) {
         for (size_t i = 0; coll->reduces && !coll->vector && (i < COUNT_OF(windows)); i++) {
             bool scatters        = coll->src == BLOCKS_EACH;
             size_t block         = windows[i].count / (scatters ? team->size : 1);
@@ -221,8 +210,7 @@ static void reproducible(team_t *world)
                                            "UCC_SHM_LANES"};
     static float expected[ROUGH_COUNT];
 
-    EACH(name, settings)
-    {
+    EACH (name, settings) {
         unsetenv(*name);
     }
     team_t plain = world_open(UCC_THREAD_SINGLE);

@@ -37,16 +37,14 @@ static void teams_in_opposite_orders(team_t *world)
     if (world->rank % 2 == 1) {
         call_run_all(&other, 30000);
     }
-    EACH(call, pile)
-    {
+    EACH (call, pile) {
         spec.seed++;
         *call = call_start(world, spec);
     }
     if (world->rank % 2 == 0) {
         call_run_all(&other, 30000);
     }
-    EACH(call, pile)
-    {
+    EACH (call, pile) {
         call_finish(*call);
     }
     team_close(&other);
@@ -107,8 +105,7 @@ static void ring_of_overlapping_teams(team_t *world)
     for (int i = 0; i < 2 * N_COLLS; i++) {
         call_finish(calls[i / N_COLLS][i % N_COLLS]);
     }
-    EACH(team, teams)
-    {
+    EACH (team, teams) {
         team_close(team);
     }
 }
@@ -139,14 +136,12 @@ static void persistent_in_any_order(team_t *world)
             call_post(calls[i * step % n_calls]);
         }
         call_run(world, small_sum);
-        EACH(call, calls)
-        {
+        EACH (call, calls) {
             call_wait(*call);
             call_refill(*call);
         }
     }
-    EACH(call, calls)
-    {
+    EACH (call, calls) {
         call_free(*call);
     }
 }
@@ -154,8 +149,7 @@ static void persistent_in_any_order(team_t *world)
 /* A root may restart many times before the others have started once. */
 static void persistent_restarts(team_t *world)
 {
-    EACH(coll, colls)
-    {
+    EACH (coll, colls) {
         call_t *call = call_prepare(world, (spec_t){coll->type, 11, .flags = PERSISTENT});
 
         call_init(call);
@@ -170,8 +164,7 @@ static void persistent_restarts(team_t *world)
 
 static void init_and_post(team_t *world)
 {
-    EACH(coll, colls)
-    {
+    EACH (coll, colls) {
         call_t *call = call_prepare(world, (spec_t){coll->type, .count = 100});
 
         /* It matches the two separate calls. */
@@ -187,8 +180,7 @@ static void init_and_post(team_t *world)
 
 static void finalize_without_post(team_t *world)
 {
-    EACH(coll, colls)
-    {
+    EACH (coll, colls) {
         call_t *call = call_prepare(world, (spec_t){coll->type, .count = 100});
 
         call_init(call);
@@ -314,8 +306,7 @@ static void synchronous_collectives(team_t *world)
     params.sync_type = UCC_SYNC_COLLECTIVES;
     team_t team      = team_open(world, &all, params);
 
-    EACH(coll, colls)
-    {
+    EACH (coll, colls) {
         run_with_latecomer(&team, (spec_t){coll->type, .count = 8}, team.size - 1, true);
         run_with_latecomer(&team, (spec_t){coll->type, .count = 0}, 1, true);
     }
@@ -333,8 +324,7 @@ static void limit_on_outstanding(team_t *world)
     params.outstanding_colls = 2;
     team_t team              = team_open(world, &all, params);
 
-    EACH(call, calls)
-    {
+    EACH (call, calls) {
         *call = call_prepare(&team, small_sum);
         call_init(*call);
     }

@@ -72,8 +72,7 @@ static void two_thousand_teams(team_t *world)
     call_run_all(world, 4);
     usage_t before = usage_now();
 
-    EACH(team, teams)
-    {
+    EACH (team, teams) {
         *team = team_open(world, &all, team_params_map(&all));
     }
     for (int i = 0; i < n_teams; i++) {
@@ -153,8 +152,7 @@ static void counters_wrap(team_t *world)
     uint64_t state          = test_seed();
     int done                = 0;
 
-    EACH(end, ends)
-    {
+    EACH (end, ends) {
         fan_out(world, *end - MARGIN - done, false);
         for (done = *end - MARGIN; done < *end + MARGIN; done++) {
             call_run(world,

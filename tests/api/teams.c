@@ -57,8 +57,7 @@ static void from_every_map(team_t *world)
     for (int i = 0; i < half.size; i++) {
         wide[i] = half.members[i];
     }
-    EACH(map, maps)
-    {
+    EACH (map, maps) {
         group_t *group           = (map->type == UCC_EP_MAP_FULL) ? &all : &half;
         ucc_team_params_t params = team_params_map(group);
 
@@ -117,13 +116,11 @@ static void several_at_once(team_t *world)
     }
     for (bool waiting = true; waiting; team_progress(world)) {
         waiting = false;
-        EACH(team, teams)
-        {
+        EACH (team, teams) {
             waiting |= ucc_team_create_test(team->handle) == UCC_INPROGRESS;
         }
     }
-    EACH(team, teams)
-    {
+    EACH (team, teams) {
         CHECK_OK(ucc_team_create_test(team->handle));
         call_run_all(team, 10);
     }

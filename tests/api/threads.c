@@ -38,8 +38,7 @@ static void run_workers(team_t *world, void *(*work)(void *), int n_progressors)
         workers[i] = (worker_t){*world, .index = i};
         CHECK_EQ(pthread_create(&threads[i], NULL, work, &workers[i]), 0);
     }
-    EACH(thread, threads)
-    {
+    EACH (thread, threads) {
         CHECK_EQ(pthread_join(*thread, NULL), 0);
     }
     stop = true;

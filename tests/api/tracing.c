@@ -85,8 +85,7 @@ static void every_run_is_there_once(team_t *world)
     call_t *calls[AT_ONCE];
 
     call_run_all(world, 3);
-    EACH(call, calls)
-    {
+    EACH (call, calls) {
         *call = call_prepare(world, persistent);
         call_init(*call);
     }
@@ -96,8 +95,7 @@ static void every_run_is_there_once(team_t *world)
         call_wait(calls[0]);
         call_wait(calls[1 + (run / 2) % 2]);
     }
-    EACH(call, calls)
-    {
+    EACH (call, calls) {
         call_free(*call);
     }
     test_barrier();
@@ -185,8 +183,7 @@ static void a_bad_path_costs_only_the_trace(team_t *bare)
                                            {"/dev/null", "not a regular file"}};
 
     (void)bare;
-    EACH(each, paths)
-    {
+    EACH (each, paths) {
         setenv("UCC_TRACE_FILE", (*each)[0], 1);
 
         team_t world = world_open(UCC_THREAD_SINGLE);

@@ -39,8 +39,7 @@ static void rules_choose_by_size(team_t *bare)
                                            "allreduce:1k-inf:@exchange4#@bruck");
 
     (void)bare;
-    EACH(call, calls)
-    {
+    EACH (call, calls) {
         expect_algorithm(&world, (spec_t){call->coll, .count = call->count}, call->algorithm);
     }
     world_close(&world);
@@ -52,10 +51,8 @@ static void one_phase_or_slices(team_t *bare)
     static const uint64_t flags[] = {0, UCC_COLL_ARGS_FLAG_IN_PLACE, UCC_COLL_ARGS_FLAG_PERSISTENT};
     team_t world = tuned_world("UCC_TL_SHM_TUNE", "0-4k:@channel_slices#4k-inf:@channel");
 
-    EACH(type, types)
-    {
-        EACH(flag, flags)
-        {
+    EACH (type, types) {
+        EACH (flag, flags) {
             spec_t spec = {*type, .count = 1, .root = bare->size - 1, .flags = *flag};
 
             expect_algorithm(&world, spec, "channel_slices");

@@ -34,8 +34,7 @@ static void communicate(const team_t *team)
     };
 
     /* A task ends after its collective, and makes no more progress. */
-    EACH(spec, specs)
-    {
+    EACH (spec, specs) {
         call_run(team, *spec);
         test_barrier();
     }
@@ -48,8 +47,7 @@ static void legate(team_t *ranks)
     team_t teams[2];
 
     /* Each communicator initialises the library again. */
-    EACH(team, teams)
-    {
+    EACH (team, teams) {
         ucc_team_params_t params = {.mask      = UCC_TEAM_PARAM_FIELD_OOB,
                                     .oob       = group_oob(&all, OOB_BLOCKING),
                                     .ordering  = UCC_COLLECTIVE_POST_UNORDERED,
@@ -65,8 +63,7 @@ static void legate(team_t *ranks)
         *team         = team_open(team, &all, params);
         communicate(team);
     }
-    EACH(team, teams)
-    {
+    EACH (team, teams) {
         team_close(team);
         CHECK_OK(ucc_context_destroy(team->context));
         test_barrier();

@@ -53,8 +53,7 @@ static void run_as_mpich(const team_t *team, const coll_t *coll, uint64_t flags)
 
 static void communicate(const team_t *team)
 {
-    EACH(coll, colls)
-    {
+    EACH (coll, colls) {
         if (!(coll->type & (UCC_COLL_TYPE_FANIN | UCC_COLL_TYPE_FANOUT))) {
             run_as_mpich(team, coll, 0);
             run_as_mpich(team, coll, UCC_COLL_ARGS_FLAG_IN_PLACE);

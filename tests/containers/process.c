@@ -84,8 +84,7 @@ static void signals_stay_ours(team_t *unused)
     struct sigaction before[SIGSYS];
 
     (void)unused;
-    EACH(number, handled)
-    {
+    EACH (number, handled) {
         CHECK_EQ(sigaction(*number, &(struct sigaction){.sa_handler = count_signal}, NULL), 0);
     }
     for (int number = 1; number < SIGSYS; number++) {

@@ -72,8 +72,7 @@ static void blocks_by_address(team_t *world)
     const ucc_coll_type_t types[] = {UCC_COLL_TYPE_ALLTOALLV, UCC_COLL_TYPE_GATHERV,
                                      UCC_COLL_TYPE_SCATTERV};
 
-    EACH(type, types)
-    {
+    EACH (type, types) {
         gpu_run(world,
                 (spec_t){*type, MANY, UCC_DT_UINT8, .flags = UCC_COLL_ARGS_FLAG_DISPLACEMENTS_64BIT,
                          .origin = ORIGIN_NULL, .seed = 3},
@@ -117,21 +116,18 @@ static void many_at_once(team_t *world)
         call_init(calls[i].call);
     }
     for (size_t round = 0; round < 3; round++) {
-        EACH(call, calls)
-        {
+        EACH (call, calls) {
             call_refill(call->call);
             gpu_load_inputs(call);
         }
         for (size_t i = 0; i < n_calls; i++) {
             call_post(calls[(i + 2 * round * world->rank) % n_calls].call);
         }
-        EACH(call, calls)
-        {
+        EACH (call, calls) {
             gpu_wait(call);
         }
     }
-    EACH(call, calls)
-    {
+    EACH (call, calls) {
         gpu_free(call);
     }
 }
@@ -190,8 +186,7 @@ static void ipc_collectives(team_t *world)
 {
     const size_t counts[] = {SEGMENT / 256 + 1, HUGE};
 
-    EACH(coll, ipc_colls)
-    {
+    EACH (coll, ipc_colls) {
         for (int i = 0; i < 4; i++) {
             gpu_run(world,
                     (spec_t){*coll, counts[i / 2], UCC_DT_INT32, .root = i % world->size,

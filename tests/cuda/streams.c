@@ -82,8 +82,7 @@ static void follows_the_stream(team_t *world)
         pin(&pinned[i].target);
     }
     CHECK_CUDA(cuda->await(device, lane.stream, lane.go, 1));
-    EACH(call, pinned)
-    {
+    EACH (call, pinned) {
         gpu_send_inputs(call, lane.stream);
         call_init(call->call);
         trigger(&lane, call->call->request);

@@ -136,8 +136,7 @@ void gpu_send_inputs(const gpu_call_t *call, void *stream)
 {
     const twin_t twins[] = {call->source, call->target};
 
-    EACH(twin, twins)
-    {
+    EACH (twin, twins) {
         if (twin->device != NULL) {
             CHECK_CUDA(cuda->copy(device, stream, twin->device, twin->host, twin->bytes));
         }
@@ -184,8 +183,7 @@ void gpu_free(const gpu_call_t *call)
     const twin_t twins[] = {call->source, call->target};
 
     call_free(call->call);
-    EACH(twin, twins)
-    {
+    EACH (twin, twins) {
         if (twin->device != NULL) {
             cuda->release(device, twin->kind, twin->device);
         }

@@ -206,7 +206,7 @@ static void during_a_onesided_call(team_t *world)
 
 static void queued_calls_fail_too(team_t *world)
 {
-    call_t *calls[24];
+    call_t *calls[24] = {0};
 
     for (size_t i = 0; (world->rank > 0) && (i < COUNT_OF(calls)); i++) {
         calls[i] = call_prepare(world, spec_of(ALLREDUCE, 1000 * i + 1, 0));
@@ -219,8 +219,7 @@ static void queued_calls_fail_too(team_t *world)
     if (world->rank == 0) {
         test_die();
     }
-    EACH(call, calls)
-    {
+    EACH (call, calls) {
         CHECK_STATUS(try_wait(*call), GONE);
         call_free(*call);
     }

@@ -63,8 +63,7 @@ static void check_fails(call_t *call)
 
 static void each_kind(team_t *world)
 {
-    EACH(quarrel, quarrels)
-    {
+    EACH (quarrel, quarrels) {
         team_t team = fresh_team(world);
 
         check_fails(call_start(&team, is_last(world) ? quarrel->last : quarrel->most));
@@ -88,8 +87,7 @@ static void in_persistent_calls(team_t *world)
 /* At the tag's second use. */
 static void in_tagged_calls(team_t *world)
 {
-    EACH(quarrel, quarrels)
-    {
+    EACH (quarrel, quarrels) {
         team_t team  = fresh_team(world);
         call_t *call = call_prepare(&team, spec_of(UCC_COLL_TYPE_BARRIER, 0, 0));
 

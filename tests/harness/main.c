@@ -25,8 +25,7 @@ static const path_t paths[] = {
 
 static const path_t *path_named(const char *name)
 {
-    EACH(path, paths)
-    {
+    EACH (path, paths) {
         if (strcmp(path->name, name) == 0) {
             return path;
         }
