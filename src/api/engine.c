@@ -151,7 +151,7 @@ static bool has_event(context_t *context, void *argument)
 
     (void)context;
     if (wait->event == NULL) {
-        wait->event = engine_take_event(wait->engine);
+        wait->event = engine_take_event(wait->ee);
     }
     return wait->event != NULL;
 }
