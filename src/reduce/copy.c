@@ -17,6 +17,9 @@ static void copy_cached(char *to, const char *from, size_t begin, size_t end)
 
 #include <immintrin.h>
 
+/* The CPU's own prefetcher stops at the end of each page. */
+enum { LOOKAHEAD = 1024 };
+
 /* A line is loaded whole and then streamed whole, so that it leaves the core in one write. */
 #define STREAM_LINES(name, isa, vector, load, stream)                                              \
     __attribute__((target(isa))) static void name(char *to, const char *from, size_t begin,        \
@@ -25,6 +28,7 @@ static void copy_cached(char *to, const char *from, size_t begin, size_t end)
         enum { PARTS = CACHE_LINE / sizeof(vector) };                                              \
         for (size_t offset = begin; offset < end; offset += CACHE_LINE) {                          \
             vector line[PARTS];                                                                    \
+            __builtin_prefetch(from + offset + LOOKAHEAD);                                         \
             _Pragma("GCC unroll 4") for (size_t k = 0; k < PARTS; k++)                             \
             {                                                                                      \
                 line[k] = load((const void *)(from + offset + (k * sizeof(vector))));              \
