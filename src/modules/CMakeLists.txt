@@ -18,7 +18,7 @@ pkg_check_modules(PMIX REQUIRED IMPORTED_TARGET pmix)
 tutti_module(pmix pmix.c)
 target_link_libraries(tutti_module_pmix PRIVATE PkgConfig::PMIX Threads::Threads m)
 
-tutti_module(ucx ucx.c ucx_survey.c)
+tutti_module(ucx ucx.c ucx_settings.c ucx_survey.c)
 target_link_libraries(tutti_module_ucx PRIVATE PkgConfig::UCX m)
 
 # The module is C. nvcc only makes the image of its kernels, which the driver loads: code for the

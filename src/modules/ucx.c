@@ -1,11 +1,10 @@
 /* The network, on UCP. Built against UCX 1.13 and run on whichever later one the process has. */
 #include "modules/ucx.h"
+#include "modules/ucx_settings.h"
 #include "modules/ucx_survey.h"
 
 #include <ucp/api/ucp.h>
 
-#include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -31,88 +30,6 @@ struct net_ep {
 
 static const ucp_request_param_t no_params;
 
-static bool is_early_ucx(void)
-{
-    unsigned major, minor, release;
-
-    ucp_get_version(&major, &minor, &release);
-    return (major == 1) && (minor < 17);
-}
-
-static void insist(ucp_config_t *config, const char *name, const char *value)
-{
-    /* Early versions look for a transport's settings without the transport's name. */
-    if (is_early_ucx() && (strncmp(name, "TCP_", 4) == 0)) {
-        name += 4;
-    }
-    ucp_config_modify(config, name, value);
-}
-
-/* The user's own UCX_* setting wins. */
-static void suggest(ucp_config_t *config, const char *prefix, const char *name, const char *value)
-{
-    char plain[64], prefixed[192];
-
-    snprintf(plain, sizeof(plain), "UCX_%s", name);
-    snprintf(prefixed, sizeof(prefixed), "%s_%s", prefix, plain);
-    if ((getenv(plain) == NULL) && (getenv(prefixed) == NULL)) {
-        insist(config, name, value);
-    }
-}
-
-static bool may_use_tcp(void)
-{
-    const char *transports = getenv("UCX_TLS");
-
-    return (transports == NULL) || (strstr(transports, "all") != NULL) ||
-           ((transports[0] == '^') == (strstr(transports, "tcp") == NULL));
-}
-
-static void tune(ucp_config_t *config, const net_config_t *ours)
-{
-    char seconds[32];
-
-    snprintf(seconds, sizeof(seconds), "%.0fs", fmax(1, ours->keepalive / 2));
-    /* We share memory ourselves. UCX's way needs /dev/shm and ptrace rights, and either misses a
-     * peer's death or aborts on it. */
-    suggest(config, ours->prefix, "TLS", "^sm");
-    suggest(config, ours->prefix, "KEEPALIVE_INTERVAL", isinf(ours->keepalive) ? "inf" : seconds);
-    if (strcmp(ours->devices, "all") != 0) {
-        ucp_config_modify(config, "NET_DEVICES", ours->devices);
-    }
-    if (may_use_tcp()) { /* UCX warns of settings that no transport has read */
-        suggest(config, ours->prefix, "TCP_TX_SEG_SIZE", "256k");
-        suggest(config, ours->prefix, "TCP_RX_SEG_SIZE", "256k");
-        suggest(config, ours->prefix, "TCP_CONN_NB", "y");
-        if (ours->peer_errors && is_early_ucx()) {
-            /* It aborts if one event of a batch closes the connection of a later one. */
-            suggest(config, ours->prefix, "TCP_MAX_POLL", "1");
-            /* No zero-copy sends: one that its peer's death interrupts is completed twice. */
-            suggest(config, ours->prefix, "TCP_MAX_IOV", "2");
-        }
-    }
-}
-
-/* The kernel probes a connection only while nothing on it is unacknowledged, so UCX must send no
- * probes of its own. A connection fails after four silent periods, or after about 2^(n+1) seconds
- * if it never opens, with n retries of its SYN. */
-static void tune_for_scouts(ucp_config_t *config, double keepalive)
-{
-    enum { MAX_PERIOD = 32767, MAX_RETRIES = 127 }; /* the kernel's */
-    double retries = (keepalive < 128) ? log2(keepalive + 2) - 1 : 5 + keepalive / 120;
-    char period[32], count[32];
-
-    snprintf(period, sizeof(period), "%.0fs", fmin(ceil(keepalive / 4), MAX_PERIOD));
-    snprintf(count, sizeof(count), "%.0f", fmin(fmax(1, floor(retries)), MAX_RETRIES));
-    insist(config, "KEEPALIVE_INTERVAL", "inf");
-    insist(config, "TCP_KEEPIDLE", period);
-    insist(config, "TCP_KEEPINTVL", period);
-    insist(config, "TCP_KEEPCNT", "3");
-    insist(config, "TCP_SYN_CNT", count);
-    insist(config, "TCP_TX_MAX_BUFS", "-1"); /* the default, which 1.13 overwrites with SYN_CNT */
-    insist(config, "TCP_MAX_CONN_RETRIES", "1"); /* which counts the first try */
-}
-
 static ucs_status_t context_open(net_t *net, const net_config_t *ours)
 {
     ucp_params_t params = {.field_mask = UCP_PARAM_FIELD_FEATURES,
@@ -129,10 +46,7 @@ static ucs_status_t context_open(net_t *net, const net_config_t *ours)
     if (status != UCS_OK) {
         return status;
     }
-    tune(config, ours);
-    if (ours->for_scouts && may_use_tcp()) {
-        tune_for_scouts(config, ours->keepalive);
-    }
+    ucx_settings_apply(config, ours);
     status = ucp_init(&params, config, &net->context);
     ucp_config_release(config);
     net->features     = params.features;
@@ -287,7 +201,7 @@ static void ep_open(net_t *net, const void *address, net_ep_t *ep)
     ucs_status_t status        = ep_create(net, address, ep, net->peer_errors);
     ucs_status_ptr_t flush;
 
-    if ((status == UCS_ERR_UNREACHABLE) && net->peer_errors && !may_use_tcp()) {
+    if ((status == UCS_ERR_UNREACHABLE) && net->peer_errors && !ucx_may_use_tcp()) {
         /* The user has left only transports that cannot report errors. The peer finds the same. */
         status = ep_create(net, address, ep, false);
     }
@@ -459,7 +373,7 @@ static ucc_status_t net_put(net_ep_t *ep, const void *data, size_t bytes, uint64
  * errors. */
 static bool net_can_increment(net_t *net)
 {
-    return is_early_ucx() || !net->peer_errors || !may_use_tcp();
+    return ucx_is_early() || !net->peer_errors || !ucx_may_use_tcp();
 }
 
 static ucc_status_t net_increment(net_ep_t *ep, uint64_t at, net_key_t *key, net_op_t **op)
