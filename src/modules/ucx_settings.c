@@ -62,7 +62,7 @@ static void tune(ucp_config_t *config, const net_config_t *ours)
             /* It aborts if one event of a batch closes the connection of a later one. */
             suggest(config, ours->prefix, "TCP_MAX_POLL", "1");
             /* No zero-copy sends: one that its peer's death interrupts is completed twice. */
-            suggest(config, ours->prefix, "TCP_MAX_IOV", "2");
+            suggest(config, ours->prefix, "TCP_MAX_IOV", "0");
         }
     }
 }
