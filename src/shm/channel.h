@@ -44,7 +44,7 @@ enum {
 typedef struct {
     /* Twice a line: CPUs fetch lines in pairs. */
     _Alignas(2 * CACHE_LINE) _Atomic uint64_t stamp;
-    uint32_t region; /* streams: where in the owner's segment the pipes are */
+    uint32_t pipes;  /* streams: where in the owner's segment they are */
     uint32_t window; /* streams: the bytes of each pipe */
     union {
         char data[SLOT_DATA];

@@ -24,8 +24,10 @@ enum {
     /* So that a call can start while the last is being read. A smaller one is slower: its lines are
      * still in the reader's L2 when the writer comes round again. */
     MAX_REGION = LANE_BYTES / 2,
-    BOUNCE     = 2 * KIB, /* a reduced piece, on its way past the caches */
-    RECLAIMED  = 2 * KIB, /* the largest region that is worth fetching ahead */
+    SMALL_UNIT =
+        16, /* in a slot, pipes are packed so that a few bytes share the line of the stamp */
+    BOUNCE    = 2 * KIB, /* a reduced piece, on its way past the caches */
+    RECLAIMED = 2 * KIB, /* the largest region that is worth fetching ahead */
 
     POLLS_A_TURN   = 16, /* what a fruitless turn of stream_progress() costs */
     CHUNKS_AT_ONCE = 16  /* then other requests get their turn */
@@ -42,11 +44,10 @@ static span_t block_of_pipe(const channel_t *channel, size_t pipe)
                              (int)pipe + ((int)pipe >= channel->rank));
 }
 
-/* In v calls the region starts with each block's length, for readers to check. */
+/* In v calls each block's length lies just before the pipes, for readers to check. */
 static size_t lengths_bytes(const channel_t *channel)
 {
-    return channel->pattern.varies ? round_up(pipe_count(channel) * sizeof(uint64_t), CACHE_LINE)
-                                   : 0;
+    return channel->pattern.varies ? pipe_count(channel) * sizeof(uint64_t) : 0;
 }
 
 /* Windows and chunks hold whole elements, and whole cache lines where that is possible. */
@@ -106,30 +107,34 @@ static char *claim_lane(channel_t *channel, size_t bytes)
     return lane->base + start % LANE_BYTES;
 }
 
-/* Sets the window, and returns the region or NULL. It never waits for another team. */
-static char *claim_region(channel_t *channel)
+/* Sets the window, and returns the first pipe or NULL. It never waits for another team. */
+static char *claim_pipes(channel_t *channel)
 {
     stream_t *stream = &channel->stream;
     size_t n_pipes   = pipe_count(channel);
-    size_t lengths   = lengths_bytes(channel);
-    size_t whole     = round_up(stream->to_send, CACHE_LINE);
+    size_t lengths   = round_up(lengths_bytes(channel), SMALL_UNIT);
     slot_t *slot     = channel_own_slot(channel);
     bool has_lane;
+    char *region;
     size_t room;
 
-    stream->window = whole;
-    if (lengths + n_pipes * whole <= sizeof(slot->small_region)) {
-        return slot->small_region;
+    stream->window = round_up(stream->to_send, SMALL_UNIT);
+    if (lengths + n_pipes * stream->window <= sizeof(slot->small_region)) {
+        return slot->small_region + lengths;
     }
-    has_lane = lane_acquire(&channel->lane);
-    room     = has_lane ? MAX_REGION : channel_spare_bytes(channel->size);
-    if (lengths + n_pipes * whole > room) {
+    lengths        = round_up(lengths, CACHE_LINE);
+    stream->window = round_up(stream->window, CACHE_LINE);
+    has_lane       = lane_acquire(&channel->lane);
+    room           = has_lane ? MAX_REGION : channel_spare_bytes(channel->size);
+    if (lengths + n_pipes * stream->window > room) {
         stream->window = round_down_to_units(channel->call, (room - lengths) / n_pipes);
     }
     if (has_lane) {
-        return claim_lane(channel, lengths + n_pipes * stream->window);
+        region = claim_lane(channel, lengths + n_pipes * stream->window);
+    } else {
+        region = channel_has_passed(channel, channel->calls) ? channel->mine->spare : NULL;
     }
-    return channel_has_passed(channel, channel->calls) ? channel->mine->spare : NULL;
+    return (region == NULL) ? NULL : region + lengths;
 }
 
 static size_t slowest_reader(const channel_t *channel)
@@ -225,7 +230,7 @@ bool stream_open(channel_t *channel)
 {
     stream_t *stream = &channel->stream;
     slot_t *slot     = channel_own_slot(channel);
-    char *region;
+    uint64_t *lengths;
 
     measure_blocks(channel);
     stream->sent  = 0;
@@ -236,26 +241,26 @@ bool stream_open(channel_t *channel)
     if (!channel->pattern.sends) {
         return true;
     }
-    region = claim_region(channel);
-    if (region == NULL) {
+    stream->pipes = claim_pipes(channel);
+    if (stream->pipes == NULL) {
         return false;
     }
+    lengths = (uint64_t *)(stream->pipes - lengths_bytes(channel));
     for (size_t pipe = 0; channel->pattern.varies && (pipe < pipe_count(channel)); pipe++) {
-        ((uint64_t *)region)[pipe] = block_of_pipe(channel, pipe).bytes;
+        lengths[pipe] = block_of_pipe(channel, pipe).bytes;
     }
-    stream->pipes    = region + lengths_bytes(channel);
     stream->may_send = stream->window;
     if (!send_chunk(channel)) {
         atomic_store_explicit(&slot->produced, EVERYTHING, memory_order_relaxed);
     }
-    slot->region = (uint32_t)(region - channel->members[channel->rank].segment);
+    slot->pipes  = (uint32_t)(stream->pipes - channel->members[channel->rank].segment);
     slot->window = (uint32_t)stream->window;
     return true;
 }
 
-static const char *region_of(const channel_t *channel, int source)
+static const char *pipes_of(const channel_t *channel, int source)
 {
-    return channel->members[source].segment + channel_slot(channel, source)->region;
+    return channel->members[source].segment + channel_slot(channel, source)->pipes;
 }
 
 static ucc_status_t check_lengths(channel_t *channel)
@@ -270,7 +275,7 @@ static ucc_status_t check_lengths(channel_t *channel)
         if (source == channel->rank) {
             continue;
         }
-        sent = ((const uint64_t *)region_of(channel, source))[pipe];
+        sent = ((const uint64_t *)(pipes_of(channel, source) - lengths_bytes(channel)))[pipe];
         if (sent != expected) {
             channel->culprit        = source;
             channel->bytes_sent     = sent;
@@ -315,8 +320,7 @@ static const char *input_from(const channel_t *channel, int source)
         return pattern_block_for(pattern, channel->call, source).at + channel->stream.read;
     }
     window = channel_slot(channel, source)->window;
-    return region_of(channel, source) + lengths_bytes(channel) +
-           pattern_pipe(pattern, source, channel->rank) * window +
+    return pipes_of(channel, source) + pattern_pipe(pattern, source, channel->rank) * window +
            wrap(channel->stream.read, window);
 }
 
