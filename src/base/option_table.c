@@ -13,7 +13,7 @@ const option_t option_table[] = {
          "hosts. Without shm, UCX carries everything. The reference's cuda, nccl, rccl, mlx5 and "
          "sharp are accepted and add nothing."},
     {"REPRODUCIBLE", FIELD(bool, reproducible), .initial = "n",
-     .doc = "Reduce in a fixed order, so that equal inputs give equal bits from run to run."},
+     .doc = "Reduce in rank order, so that results have equal bits at any size and placement."},
     {"CHECK_CALLS", FIELD(bool, check_calls), .initial = "n",
      .doc = "Every collective first checks that all ranks make the same call. For debugging."},
     {"STALL_TIME", FIELD(time, stall_time), .initial = "60s", .min = "1ms", .max = "inf",
