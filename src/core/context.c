@@ -72,7 +72,8 @@ ucc_status_t context_create(ucc_lib_h lib, const context_spec_t *spec, const ucc
     context_init(context, lib, spec);
     status = identity_create(context);
     if (status == UCC_OK) {
-        lane_pool_init(&context->lanes, &context->link.arena, &context->options);
+        lane_pool_init(&context->lanes, &context->link.arena, &context->options,
+                       context->link.self.card.first_cpu);
         identity_count_rivals(context);
         status = observer_create(context);
     }

@@ -2,6 +2,7 @@
 #include "core/context.h"
 
 #include "base/hash.h"
+#include "base/machine.h"
 
 #include <errno.h>
 #include <hwloc.h>
@@ -15,19 +16,6 @@
 
 /* About 50 us. Other programs may want this CPU, and one of them may be a peer's launcher. */
 enum { DEDICATED_PATIENCE = 2000 };
-
-/* Empty if the file cannot be read. */
-static void read_line(const char *path, char *line, int size)
-{
-    FILE *file = fopen(path, "re");
-
-    if ((file == NULL) || (fgets(line, size, file) == NULL)) {
-        line[0] = '\0';
-    }
-    if (file != NULL) {
-        fclose(file);
-    }
-}
 
 /* This user as the enclosing user namespace knows it, since every rootless container calls its own
  * "root". -1 for one that has no name here: sockets then cannot tell it from other users. */
@@ -75,7 +63,7 @@ static void fill_card(card_t *card)
     cpu_set_t cpus;
 
     gethostname(card->host, sizeof(card->host) - 1);
-    read_line("/proc/sys/kernel/random/boot_id", boot_id, sizeof(boot_id));
+    machine_read_line("/proc/sys/kernel/random/boot_id", boot_id, sizeof(boot_id));
     card->magic   = SEGMENT_MAGIC;
     card->machine = (boot_id[0] == '\0') ? card->id : hash_bytes(0, boot_id, strlen(boot_id));
     card->place   = (place_t){.site = card->id, .numa = -1, .cache = -1};
@@ -183,18 +171,6 @@ void identity_locate(card_t *card)
     }
 }
 
-/* In CPUs, rounded up. */
-static long cpu_quota(void)
-{
-    char line[64], *rest;
-    long quota, period;
-
-    read_line("/sys/fs/cgroup/cpu.max", line, sizeof(line));
-    quota  = strtol(line, &rest, 10);
-    period = strtol(rest, NULL, 10);
-    return ((quota > 0) && (period > 0)) ? (quota + period - 1) / period : LONG_MAX;
-}
-
 static bool is_crowded(link_t *link)
 {
     int on_machine = 1, on_own_cpus = 1;
@@ -209,7 +185,8 @@ static bool is_crowded(link_t *link)
             on_own_cpus += (CPU_ISSET(peer->card.first_cpu, &cpus) != 0);
         }
     }
-    return (on_own_cpus > CPU_COUNT(&cpus)) || ((on_machine > 1) && (on_machine > cpu_quota()));
+    return (on_own_cpus > CPU_COUNT(&cpus)) ||
+           ((on_machine > 1) && (on_machine > machine_cpu_quota()));
 }
 
 void identity_count_rivals(context_t *context)

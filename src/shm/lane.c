@@ -1,7 +1,8 @@
 #include "shm/lane.h"
 
+#include "base/machine.h"
+
 #include <sys/mman.h>
-#include <unistd.h>
 
 #ifndef MADV_POPULATE_WRITE
 #define MADV_POPULATE_WRITE 23 /* Linux 5.14; older kernels refuse it, which does no harm */
@@ -10,16 +11,16 @@
 /* Taking a lane over costs a cache miss per peer, so a few busy teams get one each first. */
 enum { UNCONTESTED_LANES = 4 };
 
-void lane_pool_init(lane_pool_t *pool, arena_t *arena, const options_t *options)
+void lane_pool_init(lane_pool_t *pool, arena_t *arena, const options_t *options, int cpu)
 {
     /* Half the segment stays for teams and mailboxes, which cannot do without. */
     size_t affordable = arena->segment.bytes / 2 / LANE_BYTES;
-    long cache        = (options->shm_streaming == SWITCH_NO) ? 0 : sysconf(_SC_LEVEL3_CACHE_SIZE);
+    size_t cache      = (options->shm_streaming == SWITCH_NO) ? 0 : machine_cache_bytes(cpu);
 
     *pool = (lane_pool_t){.arena       = arena,
                           .limit       = (unsigned)min_size(options->shm_lanes, affordable),
                           .streaming   = options->shm_streaming,
-                          .cache_bytes = (cache > 0) ? (size_t)cache : SIZE_MAX};
+                          .cache_bytes = (cache > 0) ? cache : SIZE_MAX};
     list_init(&pool->users);
 }
 

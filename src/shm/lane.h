@@ -28,7 +28,7 @@ typedef struct lane_user {
     uint64_t head; /* bytes claimed so far; the lane is a ring */
 } lane_user_t;
 
-void lane_pool_init(lane_pool_t *pool, arena_t *arena, const options_t *options);
+void lane_pool_init(lane_pool_t *pool, arena_t *arena, const options_t *options, int cpu);
 
 bool lane_find(lane_user_t *user);
 void lane_release(lane_user_t *user);
