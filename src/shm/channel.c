@@ -1,8 +1,10 @@
-/* Slots and stamps, and the calls whose data fits in a slot.
+/* Slots and stamps, and brief calls: those whose data is all there before the stamp.
  *
- * With p members, a brief call writes one slot and reads at most p - 1, of a cache line each up to
+ * With p members, a call writes one slot and reads at most p - 1, of a cache line each up to
  * 48 bytes. Positions are read once in 16 calls, and never if all members read from all. */
 #include "shm/channel_internal.h"
+
+#include "reduce/copy.h"
 
 #include <string.h>
 
@@ -13,6 +15,7 @@ enum {
     GATHERS   = 8,
     VARIES    = 16,
     REDUCES   = 32,
+    SPILLS    = 64, /* of one call, not of a collective: its data does not fit the slot */
 
     STAMP_NUMBER    = 0xffff,
     SHARING_A_CACHE = 16 /* at most, we guess */
@@ -111,11 +114,17 @@ static ALWAYS_INLINE bool shape_sends(unsigned shape, const call_t *call)
     return !(shape & ((call->rank == call->root) ? TO_ROOT : FROM_ROOT));
 }
 
-static ALWAYS_INLINE bool shape_is_brief(unsigned shape, const call_t *call)
+/* What a writer sends, in a call that does not vary. */
+static ALWAYS_INLINE size_t shape_bytes(unsigned shape, const call_t *call)
 {
-    size_t n_pipes = (shape & PERSONAL) ? (size_t)call->size - 1 : 1;
+    return call->src.block * ((shape & PERSONAL) ? (size_t)call->size - 1 : 1);
+}
 
-    return !(shape & VARIES) && (call->src.block * n_pipes <= SLOT_DATA);
+static ALWAYS_INLINE unsigned shape_of(const call_t *call)
+{
+    unsigned shape = shapes[call->coll];
+
+    return (shape_bytes(shape, call) > SLOT_DATA) ? (shape | SPILLS) : shape;
 }
 
 static ALWAYS_INLINE void pattern_init(pattern_t *pattern, unsigned shape, const call_t *call)
@@ -128,7 +137,7 @@ static ALWAYS_INLINE void pattern_init(pattern_t *pattern, unsigned shape, const
     pattern->gathers      = shape & GATHERS;
     pattern->keeps        = is_root || !(shape & (FROM_ROOT | TO_ROOT));
     pattern->varies       = shape & VARIES;
-    pattern->brief        = shape_is_brief(shape, call);
+    pattern->brief        = !(shape & VARIES) && (shape_bytes(shape, call) <= BRIEF_BYTES);
     pattern->first_source = (shape & FROM_ROOT) ? call->root : 0;
     pattern->end_source   = (shape & FROM_ROOT) ? call->root + 1 : (reads ? call->size : 0);
     pattern->first_reader = (shape & TO_ROOT) ? call->root : 0;
@@ -136,11 +145,11 @@ static ALWAYS_INLINE void pattern_init(pattern_t *pattern, unsigned shape, const
 }
 
 /* A call of memcpy costs more than a word or two. */
-static ALWAYS_INLINE void copy_brief(char *to, const char *from, size_t bytes)
+static ALWAYS_INLINE void copy_brief(void *to, const void *from, size_t bytes)
 {
     if (bytes - 8 <= 8) {
         memcpy(to, from, 8);
-        memcpy(to + bytes - 8, from + bytes - 8, 8);
+        memcpy((char *)to + bytes - 8, (const char *)from + bytes - 8, 8);
     } else if (bytes == 4) {
         memcpy(to, from, 4);
     } else if (bytes > 0) {
@@ -148,22 +157,48 @@ static ALWAYS_INLINE void copy_brief(char *to, const char *from, size_t bytes)
     }
 }
 
-static ALWAYS_INLINE void brief_send(unsigned shape, const call_t *call, slot_t *slot)
+static ALWAYS_INLINE void brief_write(unsigned shape, const call_t *call, char *to,
+                                      void (*copy)(void *, const void *, size_t))
 {
     size_t block = call->src.block;
 
-    if (!shape_sends(shape, call)) {
-        return;
-    }
     if (shape & PERSONAL) {
         size_t before = (size_t)call->rank * block;
 
-        copy_brief(slot->data, call->src.base, before);
-        copy_brief(slot->data + before, call->src.base + before + block,
-                   (size_t)(call->size - call->rank - 1) * block);
+        copy(to, call->src.base, before);
+        copy(to + before, call->src.base + before + block,
+             (size_t)(call->size - call->rank - 1) * block);
     } else {
-        copy_brief(slot->data, call->src.base, block);
+        copy(to, call->src.base, block);
     }
+}
+
+/* False if there is no room yet. */
+static ALWAYS_INLINE bool brief_send(channel_t *channel, unsigned shape, const call_t *call)
+{
+    size_t bytes = shape_bytes(shape, call);
+    char *region;
+
+    if (!shape_sends(shape, call)) {
+        return true;
+    }
+    if (!(shape & SPILLS)) {
+        brief_write(shape, call, channel_own_slot(channel)->data, copy_brief);
+        return true;
+    }
+    room_find(channel);
+    region = room_claim(channel, bytes);
+    if (region == NULL) {
+        return false;
+    }
+    if (room_wants_streaming(channel, bytes)) {
+        brief_write(shape, call, region, copy_streaming);
+        copy_streaming_fence();
+    } else {
+        brief_write(shape, call, region, copy_plain);
+    }
+    channel_set_region(channel, region);
+    return true;
 }
 
 static ALWAYS_INLINE const char *brief_input(const channel_t *channel, unsigned shape,
@@ -172,7 +207,8 @@ static ALWAYS_INLINE const char *brief_input(const channel_t *channel, unsigned 
     if (source == call->rank) {
         return call->src.base + ((shape & PERSONAL) ? (size_t)source * call->src.block : 0);
     }
-    return channel_slot(channel, source)->data +
+    return ((shape & SPILLS) ? channel_region_of(channel, source)
+                             : channel_slot(channel, source)->data) +
            ((shape & PERSONAL) ? (size_t)(call->rank - (call->rank > source)) * call->src.block
                                : 0);
 }
@@ -230,6 +266,14 @@ ucc_status_t channel_collect_stamps(channel_t *channel)
     return collect_stamps(channel, &channel->pattern, channel->next_source, 0);
 }
 
+static ALWAYS_INLINE void list_inputs(const channel_t *channel, unsigned shape, const call_t *call,
+                                      const void **inputs)
+{
+    for (int source = 0; source < call->size; source++) {
+        inputs[source] = brief_input(channel, shape, call, source);
+    }
+}
+
 static ALWAYS_INLINE ucc_status_t brief_read(channel_t *channel, unsigned shape,
                                              const pattern_t *pattern, int first, unsigned polls)
 {
@@ -240,14 +284,20 @@ static ALWAYS_INLINE ucc_status_t brief_read(channel_t *channel, unsigned shape,
     ucc_status_t status;
 
     /* Whatever can be done before the stamps come is free. */
-    for (int source = 0; reduces && (source < call->size); source++) {
-        inputs[source] = brief_input(channel, shape, call, source);
+    if (reduces && !(shape & SPILLS)) {
+        list_inputs(channel, shape, call, inputs);
     }
     status = collect_stamps(channel, pattern, first, polls);
     if ((status != UCC_OK) || (block == 0)) {
         return status;
     }
+    if ((shape & SPILLS) && (pattern->end_source > 0)) {
+        channel_light_beacon(channel, block);
+    }
     if (reduces) {
+        if (shape & SPILLS) {
+            list_inputs(channel, shape, call, inputs);
+        }
         return call->reducer->kernel(call->reducer, call->dst.base, inputs, call->size, block,
                                      call->divisor);
     }
@@ -304,6 +354,8 @@ static ALWAYS_INLINE void mark_lane(channel_t *channel)
 
 static ucc_status_t publish(channel_t *channel)
 {
+    unsigned shape = shape_of(channel->call);
+
     if (!has_free_slot(channel)) {
         if (!channel_has_passed(channel, channel->calls - CHANNEL_SLOTS + 1)) {
             return UCC_INPROGRESS;
@@ -314,13 +366,15 @@ static ucc_status_t publish(channel_t *channel)
         }
     }
     mark_lane(channel);
-    if (channel->pattern.brief) {
-        brief_send(shapes[channel->call->coll], channel->call, channel_own_slot(channel));
-    } else if (!stream_open(channel)) {
+    if (!(channel->pattern.brief ? brief_send(channel, shape, channel->call)
+                                 : stream_open(channel))) {
         return UCC_INPROGRESS;
     }
     stamp_slot(channel, channel_own_slot(channel));
     reclaim_next_slot(channel);
+    if (channel->pattern.brief && (shape & SPILLS)) {
+        room_reclaim_next(channel, shape_bytes(shape, channel->call));
+    }
     return UCC_OK;
 }
 
@@ -332,7 +386,7 @@ ucc_status_t channel_progress(channel_t *channel, unsigned polls)
         return status;
     }
     return finish(channel, channel->pattern.brief
-                               ? brief_read(channel, shapes[channel->call->coll], &channel->pattern,
+                               ? brief_read(channel, shape_of(channel->call), &channel->pattern,
                                             channel->next_source, polls)
                                : stream_progress(channel, polls));
 }
@@ -354,10 +408,10 @@ static ALWAYS_INLINE ucc_status_t start_brief(channel_t *channel, coll_t coll, u
     ucc_status_t status;
     pattern_t pattern;
 
-    if (unlikely(!shape_is_brief(shape, call) || !has_free_slot(channel))) {
+    if (unlikely((shape_bytes(shape, call) > SLOT_DATA) || !has_free_slot(channel))) {
         return start_any(channel, polls);
     }
-    brief_send(shape, call, slot);
+    brief_send(channel, shape, call);
     stamp_slot(channel, slot);
     mark_lane(channel);
     pattern_init(&pattern, shape, call);

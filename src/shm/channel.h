@@ -3,8 +3,9 @@
  * Each member owns a page that only it writes. For call n it fills slot n mod 16 and then stamps
  * it. The stamp holds n and a hash of every call so far, so the one load that tells a reader "the
  * data is there" also tells it "and we agree on what we are doing". A small call's data lies in
- * the slot, beside the stamp. A larger one streams through pipes (stream.c), and the slot says
- * where they are and how far they are filled. A member's position says how far it has read.
+ * the slot, beside the stamp. Up to 4 KiB it lies whole in a region that the slot points to
+ * (room.c). Both kinds are brief. A larger call streams through pipes in its region (stream.c), and
+ * the slot says how far they are filled. A member's position says how far it has read.
  *
  * Memory ordering. Three words are read while their owner may write them: `stamp`, `produced` and
  * `position`. Each is stored with release and loaded with acquire, and each has one writer.
@@ -37,6 +38,7 @@ enum {
     CHANNEL_MAX_ELEMENT = 128,
     CHANNEL_SLOTS       = 16,
     SLOT_DATA           = 368,
+    BRIEF_BYTES         = 4096, /* a page always has room for this much, so it needs no pipes */
     /* A position is the number of finished calls above the bytes read of the next. It wraps. */
     POSITION_SHIFT = 44
 };
@@ -44,7 +46,7 @@ enum {
 typedef struct {
     /* Twice a line: CPUs fetch lines in pairs. */
     _Alignas(2 * CACHE_LINE) _Atomic uint64_t stamp;
-    uint32_t pipes;  /* streams: where in the owner's segment they are */
+    uint32_t region; /* where in the owner's segment the data is, unless it is in `data` */
     uint32_t window; /* streams: the bytes of each pipe */
     union {
         char data[SLOT_DATA];
@@ -83,7 +85,7 @@ typedef struct {
     bool gathers;  /* a different place for each source's block */
     bool keeps;    /* its own block is part of its result */
     bool varies;   /* blocks differ in length */
-    bool brief;    /* all data fits in the slots */
+    bool brief;    /* all data is there before the stamp */
     /* Both ranges may include this member. */
     int first_source, end_source;
     int first_reader, end_reader;

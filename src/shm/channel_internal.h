@@ -1,4 +1,4 @@
-/* What channel.c and stream.c share. */
+/* What the files of a channel share. */
 #ifndef TUTTI_SHM_CHANNEL_INTERNAL_H
 #define TUTTI_SHM_CHANNEL_INTERNAL_H
 
@@ -45,14 +45,57 @@ static inline span_t pattern_block_from(const pattern_t *pattern, const call_t *
 
 static inline size_t channel_spare_bytes(int size)
 {
-    return max_size(4 * KIB, (size_t)size * (CHANNEL_MAX_ELEMENT + sizeof(uint64_t)) + CACHE_LINE);
+    return max_size(BRIEF_BYTES,
+                    (size_t)size * (CHANNEL_MAX_ELEMENT + sizeof(uint64_t)) + CACHE_LINE);
 }
+
+static inline size_t channel_pipe_count(const channel_t *channel)
+{
+    return (channel->pattern.personal && (channel->size > 2)) ? (size_t)channel->size - 1 : 1;
+}
+
+/* Valid once the stamp of `source` has been seen. */
+static inline const char *channel_region_of(const channel_t *channel, int source)
+{
+    return channel->members[source].segment + channel_slot(channel, source)->region;
+}
+
+static inline void channel_set_region(const channel_t *channel, const char *region)
+{
+    channel_own_slot(channel)->region =
+        (uint32_t)(region - channel->members[channel->rank].segment);
+}
+
+/* Gives the writers' stagers a fresh line to time. */
+static inline void channel_light_beacon(const channel_t *channel, size_t read)
+{
+    atomic_store_explicit(&channel->mine->beacon, position_of(channel->calls, read),
+                          memory_order_relaxed);
+}
+
+/* ---- channel.c ---- */
 
 /* Whether all members have finished `needed` calls. If not, that is what the channel awaits. */
 bool channel_has_passed(channel_t *channel, uint64_t needed);
 
 /* UCC_OK once every source has stamped the current call alike. */
 ucc_status_t channel_collect_stamps(channel_t *channel);
+
+/* ---- room.c ---- */
+
+/* Tries for a lane, and returns the most that the current call may claim. */
+size_t room_find(channel_t *channel);
+
+/* NULL while earlier calls' data is in the way. It never waits for another team. */
+char *room_claim(channel_t *channel, size_t bytes);
+
+/* Whether to write the next `bytes` with non-temporal stores. Call it once a chunk. */
+bool room_wants_streaming(channel_t *channel, size_t bytes);
+
+/* Takes back from their last readers the lines that one more call of `bytes` would write. */
+void room_reclaim_next(const channel_t *channel, size_t bytes);
+
+/* ---- stream.c ---- */
 
 /* Finds a region and fills the first chunk, short of stamping. False if there is no room yet. */
 bool stream_open(channel_t *channel);

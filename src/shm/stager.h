@@ -37,7 +37,7 @@ void stager_measure(stager_t *stager, const _Atomic uint64_t *beacon, uint64_t *
 static inline bool stager_streams(const stager_t *stager, size_t bytes)
 {
     /* Below this, the fence and the trip to memory cost more than they save. */
-    return (stager->votes > 0) && (bytes >= 2 * KIB);
+    return (stager->votes > 0) && (bytes >= 3 * KIB);
 }
 
 #endif

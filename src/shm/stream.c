@@ -21,22 +21,13 @@
 enum {
     CHUNK     = 32 * KIB, /* over all pipes: staged and read while it is in the L1 or L2 */
     MIN_CHUNK = 16 * KIB, /* of one pipe: shorter runs defeat the prefetcher */
-    /* So that a call can start while the last is being read. A smaller one is slower: its lines are
-     * still in the reader's L2 when the writer comes round again. */
-    MAX_REGION = LANE_BYTES / 2,
     SMALL_UNIT =
         16, /* in a slot, pipes are packed so that a few bytes share the line of the stamp */
-    BOUNCE    = 2 * KIB, /* a reduced piece, on its way past the caches */
-    RECLAIMED = 2 * KIB, /* the largest region that is worth fetching ahead */
+    BOUNCE = 2 * KIB, /* a reduced piece, on its way past the caches */
 
     POLLS_A_TURN   = 16, /* what a fruitless turn of stream_progress() costs */
     CHUNKS_AT_ONCE = 16  /* then other requests get their turn */
 };
-
-static size_t pipe_count(const channel_t *channel)
-{
-    return (channel->pattern.personal && (channel->size > 2)) ? (size_t)channel->size - 1 : 1;
-}
 
 static span_t block_of_pipe(const channel_t *channel, size_t pipe)
 {
@@ -47,7 +38,7 @@ static span_t block_of_pipe(const channel_t *channel, size_t pipe)
 /* In v calls each block's length lies just before the pipes, for readers to check. */
 static size_t lengths_bytes(const channel_t *channel)
 {
-    return channel->pattern.varies ? pipe_count(channel) * sizeof(uint64_t) : 0;
+    return channel->pattern.varies ? channel_pipe_count(channel) * sizeof(uint64_t) : 0;
 }
 
 /* Windows and chunks hold whole elements, and whole cache lines where that is possible. */
@@ -69,7 +60,7 @@ static void measure_blocks(channel_t *channel)
 
     stream->to_send = 0;
     stream->to_read = 0;
-    for (size_t pipe = 0; pattern->sends && (pipe < pipe_count(channel)); pipe++) {
+    for (size_t pipe = 0; pattern->sends && (pipe < channel_pipe_count(channel)); pipe++) {
         stream->to_send = max_size(stream->to_send, block_of_pipe(channel, pipe).bytes);
     }
     for (int source = pattern->first_source; source < pattern->end_source; source++) {
@@ -86,35 +77,13 @@ static void measure_blocks(channel_t *channel)
          (channel->call->dst.base != pattern_block_for(pattern, channel->call, channel->rank).at));
 }
 
-/* The next `bytes` of the lane, once the calls that used them before have been read. */
-static char *claim_lane(channel_t *channel, size_t bytes)
-{
-    lane_user_t *lane = &channel->lane;
-    uint64_t start    = lane->head;
-    uint64_t needed   = channel->passed;
-
-    if (start % LANE_BYTES + bytes > LANE_BYTES) {
-        start = round_up(start, LANE_BYTES);
-    }
-    while ((needed < channel->calls) &&
-           (start + bytes - channel->lane_marks[needed % CHANNEL_SLOTS] > LANE_BYTES)) {
-        needed++;
-    }
-    if (!channel_has_passed(channel, needed)) {
-        return NULL;
-    }
-    lane->head = start + round_up(bytes, 2 * (size_t)CACHE_LINE);
-    return lane->base + start % LANE_BYTES;
-}
-
-/* Sets the window, and returns the first pipe or NULL. It never waits for another team. */
+/* Sets the window, and returns the first pipe or NULL. */
 static char *claim_pipes(channel_t *channel)
 {
     stream_t *stream = &channel->stream;
-    size_t n_pipes   = pipe_count(channel);
+    size_t n_pipes   = channel_pipe_count(channel);
     size_t lengths   = round_up(lengths_bytes(channel), SMALL_UNIT);
     slot_t *slot     = channel_own_slot(channel);
-    bool has_lane;
     char *region;
     size_t room;
 
@@ -124,16 +93,11 @@ static char *claim_pipes(channel_t *channel)
     }
     lengths        = round_up(lengths, CACHE_LINE);
     stream->window = round_up(stream->window, CACHE_LINE);
-    has_lane       = lane_acquire(&channel->lane);
-    room           = has_lane ? MAX_REGION : channel_spare_bytes(channel->size);
+    room           = room_find(channel);
     if (lengths + n_pipes * stream->window > room) {
         stream->window = round_down_to_units(channel->call, (room - lengths) / n_pipes);
     }
-    if (has_lane) {
-        region = claim_lane(channel, lengths + n_pipes * stream->window);
-    } else {
-        region = channel_has_passed(channel, channel->calls) ? channel->mine->spare : NULL;
-    }
+    region = room_claim(channel, lengths + n_pipes * stream->window);
     return (region == NULL) ? NULL : region + lengths;
 }
 
@@ -164,30 +128,12 @@ static size_t clip(span_t block, size_t offset, size_t bytes)
     return (block.bytes > offset) ? min_size(bytes, block.bytes - offset) : 0;
 }
 
-static void measure_distance(channel_t *channel)
-{
-    const pattern_t *pattern = &channel->pattern;
-    stager_t *stager         = &channel->stager;
-    channel_member_t *reader;
-
-    do {
-        stager->reader = (stager->reader + 1 >= pattern->end_reader) ? pattern->first_reader
-                                                                     : stager->reader + 1;
-    } while ((stager->reader == channel->rank) || (stager->reader < pattern->first_reader));
-    reader = &channel->members[stager->reader];
-    stager_measure(stager, &reader->page->beacon, &reader->beacon);
-}
-
 static void fill_pipes(channel_t *channel, size_t at, size_t bytes)
 {
     const stream_t *stream = &channel->stream;
-    bool streams;
+    bool streams           = room_wants_streaming(channel, bytes * channel_pipe_count(channel));
 
-    if (unlikely(stager_is_curious(&channel->stager))) {
-        measure_distance(channel);
-    }
-    streams = stager_streams(&channel->stager, bytes * pipe_count(channel));
-    for (size_t pipe = 0; pipe < pipe_count(channel); pipe++) {
+    for (size_t pipe = 0; pipe < channel_pipe_count(channel); pipe++) {
         span_t block = block_of_pipe(channel, pipe);
         size_t part  = clip(block, stream->sent, bytes);
 
@@ -237,7 +183,7 @@ bool stream_open(channel_t *channel)
     stream->read  = 0;
     stream->chunk = round_down_to_units(
         channel->call,
-        (channel->size == 2) ? CHUNK : max_size(CHUNK / pipe_count(channel), MIN_CHUNK));
+        (channel->size == 2) ? CHUNK : max_size(CHUNK / channel_pipe_count(channel), MIN_CHUNK));
     if (!channel->pattern.sends) {
         return true;
     }
@@ -246,21 +192,16 @@ bool stream_open(channel_t *channel)
         return false;
     }
     lengths = (uint64_t *)(stream->pipes - lengths_bytes(channel));
-    for (size_t pipe = 0; channel->pattern.varies && (pipe < pipe_count(channel)); pipe++) {
+    for (size_t pipe = 0; channel->pattern.varies && (pipe < channel_pipe_count(channel)); pipe++) {
         lengths[pipe] = block_of_pipe(channel, pipe).bytes;
     }
     stream->may_send = stream->window;
     if (!send_chunk(channel)) {
         atomic_store_explicit(&slot->produced, EVERYTHING, memory_order_relaxed);
     }
-    slot->pipes  = (uint32_t)(stream->pipes - channel->members[channel->rank].segment);
+    channel_set_region(channel, stream->pipes);
     slot->window = (uint32_t)stream->window;
     return true;
-}
-
-static const char *pipes_of(const channel_t *channel, int source)
-{
-    return channel->members[source].segment + channel_slot(channel, source)->pipes;
 }
 
 static ucc_status_t check_lengths(channel_t *channel)
@@ -275,7 +216,8 @@ static ucc_status_t check_lengths(channel_t *channel)
         if (source == channel->rank) {
             continue;
         }
-        sent = ((const uint64_t *)(pipes_of(channel, source) - lengths_bytes(channel)))[pipe];
+        sent =
+            ((const uint64_t *)(channel_region_of(channel, source) - lengths_bytes(channel)))[pipe];
         if (sent != expected) {
             channel->culprit        = source;
             channel->bytes_sent     = sent;
@@ -320,7 +262,8 @@ static const char *input_from(const channel_t *channel, int source)
         return pattern_block_for(pattern, channel->call, source).at + channel->stream.read;
     }
     window = channel_slot(channel, source)->window;
-    return pipes_of(channel, source) + pattern_pipe(pattern, source, channel->rank) * window +
+    return channel_region_of(channel, source) +
+           pattern_pipe(pattern, source, channel->rank) * window +
            wrap(channel->stream.read, window);
 }
 
@@ -378,24 +321,15 @@ static void announce_read(const channel_t *channel)
 
     atomic_store_explicit(&channel->mine->position, position_of(channel->calls, read),
                           memory_order_release);
-    atomic_store_explicit(&channel->mine->beacon, position_of(channel->calls, stream->read),
-                          memory_order_relaxed);
+    channel_light_beacon(channel, stream->read);
 }
 
 static ucc_status_t close_stream(const channel_t *channel, ucc_status_t status)
 {
-    const lane_user_t *lane = &channel->lane;
-    size_t used             = channel->stream.to_send * pipe_count(channel);
-
     if (channel->stream.bypasses_cache) {
         copy_streaming_fence();
     }
-    /* The next call is likely to be as large. Its lines are in their last readers' caches. */
-    if ((used <= RECLAIMED) && (lane->base != NULL) && !stager_streams(&channel->stager, used)) {
-        for (size_t at = 0; at < used; at += CACHE_LINE) {
-            cpu_prefetch_for_write(lane->base + (lane->head + at) % LANE_BYTES);
-        }
-    }
+    room_reclaim_next(channel, channel->stream.to_send * channel_pipe_count(channel));
     return status;
 }
 
