@@ -56,12 +56,12 @@ static NOINLINE void measure_distance(channel_t *channel)
                                                                      : stager->reader + 1;
     } while ((stager->reader == channel->rank) || (stager->reader < pattern->first_reader));
     reader = &channel->members[stager->reader];
-    stager_measure(stager, &reader->page->beacon, &reader->beacon);
+    stager_measure(stager, &reader->page->beacon, &reader->beacon, channel->lane.base);
 }
 
 bool room_wants_streaming(channel_t *channel, size_t bytes)
 {
-    if (unlikely(stager_is_curious(&channel->stager))) {
+    if ((channel->lane.base != NULL) && unlikely(stager_is_curious(&channel->stager))) {
         measure_distance(channel);
     }
     return stager_streams(&channel->stager, bytes);

@@ -1,5 +1,7 @@
 #include "shm/stager.h"
 
+#include "shm/lane.h"
+
 #include <limits.h>
 
 #if defined(__x86_64__)
@@ -9,7 +11,7 @@
 enum {
     MAX_VOTES     = 2,  /* so one odd sample changes nothing, and three in a row do */
     SETTLED_PAUSE = 32, /* chunks between samples that agree: a sample costs up to 0.2 us */
-    CALIBRATIONS  = 9
+    CALIBRATIONS  = 32
 };
 
 static uint64_t time_load(const _Atomic uint64_t *word, uint64_t *value)
@@ -25,24 +27,32 @@ static uint64_t time_load(const _Atomic uint64_t *word, uint64_t *value)
     return end - start;
 }
 
-/* Most of the way from a load that hits to one that goes to memory. */
-static uint64_t calibrate(void)
+static uint64_t time_miss(const void *line)
 {
-    _Alignas(CACHE_LINE) _Atomic uint64_t line[CACHE_LINE / sizeof(uint64_t)] = {0};
+    uint64_t value;
+
+    _mm_clflush(line);
+    _mm_mfence();
+    return time_load(line, &value);
+}
+
+/* Most of the way from a load that hits to one that goes to the nearest memory. Pages differ in
+ * that by a factor of two, and a distant one would make every core seem near. */
+static uint64_t calibrate(const char *lane)
+{
+    _Alignas(2 * CACHE_LINE) _Atomic uint64_t line[2 * CACHE_LINE / sizeof(uint64_t)] = {0};
     uint64_t hit = UINT64_MAX, miss = UINT64_MAX, value;
 
-    for (int i = 0; i < CALIBRATIONS; i++) {
-        static _Alignas(2 * CACHE_LINE) _Atomic uint64_t lonely[2 * CACHE_LINE / sizeof(uint64_t)];
-
-        _mm_clflush((const void *)lonely);
-        _mm_mfence();
-        miss = min_size(miss, time_load(lonely, &value));
+    for (size_t at = 0; at < LANE_BYTES; at += LANE_BYTES / CALIBRATIONS) {
+        miss = min_size(miss, time_miss(line));
+        miss = min_size(miss, time_miss(lane + at));
         hit  = min_size(hit, time_load(line, &value));
     }
     return hit + (max_size(miss, hit) - hit) * 7 / 8;
 }
 
-void stager_measure(stager_t *stager, const _Atomic uint64_t *beacon, uint64_t *seen)
+void stager_measure(stager_t *stager, const _Atomic uint64_t *beacon, uint64_t *seen,
+                    const char *lane)
 {
     static _Atomic uint64_t distant;
     uint64_t value, ticks = time_load(beacon, &value);
@@ -54,7 +64,7 @@ void stager_measure(stager_t *stager, const _Atomic uint64_t *beacon, uint64_t *
     }
     *seen = value;
     if (atomic_load_explicit(&distant, memory_order_relaxed) == 0) {
-        atomic_store_explicit(&distant, calibrate(), memory_order_relaxed);
+        atomic_store_explicit(&distant, calibrate(lane), memory_order_relaxed);
     }
     vote = (ticks > atomic_load_explicit(&distant, memory_order_relaxed)) ? 1 : -1;
     if (stager->votes == vote * MAX_VOTES) {
@@ -67,10 +77,12 @@ void stager_measure(stager_t *stager, const _Atomic uint64_t *beacon, uint64_t *
 #else
 
 /* Other CPUs have no non-temporal copy here, so there is nothing to choose. */
-void stager_measure(stager_t *stager, const _Atomic uint64_t *beacon, uint64_t *seen)
+void stager_measure(stager_t *stager, const _Atomic uint64_t *beacon, uint64_t *seen,
+                    const char *lane)
 {
     (void)beacon;
     (void)seen;
+    (void)lane;
     stager->countdown = UINT_MAX;
 }
 

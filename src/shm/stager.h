@@ -31,8 +31,10 @@ static inline bool stager_is_curious(stager_t *stager)
     return (stager->setting == SWITCH_AUTO) && (stager->countdown-- == 0);
 }
 
-/* Times a load of `beacon`. That counts only if its owner has changed it since `*seen`. */
-void stager_measure(stager_t *stager, const _Atomic uint64_t *beacon, uint64_t *seen);
+/* Times a load of `beacon`. That counts only if its owner has changed it since `*seen`. The first
+ * that counts in a process also times loads from the memory of `lane`. */
+void stager_measure(stager_t *stager, const _Atomic uint64_t *beacon, uint64_t *seen,
+                    const char *lane);
 
 static inline bool stager_streams(const stager_t *stager, size_t bytes)
 {
