@@ -32,7 +32,8 @@ static void sweep(const team_t *team, ucc_datatype_t type, const size_t *counts,
 /* The counts straddle the sizes at which the library changes its ways. */
 static void small(team_t *world)
 {
-    static const size_t bytes[] = {0, 1, 3, 4, 8, 13, 17, 48, 49, 367, 368, 369, 4095, 4096, 4097};
+    static const size_t bytes[] = {0,   1,   3,   4,    8,    13,   17,   48,  49,
+                                   367, 368, 369, 2048, 2049, 4095, 4096, 4097};
 
     sweep(world, UCC_DT_UINT8, bytes, COUNT_OF(bytes));
 }
@@ -51,11 +52,22 @@ static void large(team_t *world)
     sweep(world, UCC_DT_FLOAT64, doubles, COUNT_OF(doubles));
 }
 
+/* Chunks are written and read in turns, in pieces that end on each block's own cache lines. */
+static void distant_cores(team_t *world)
+{
+    static const size_t bytes[]  = {32768, 32769, 33791, 33857, 100003};
+    static const size_t floats[] = {8193, 150001};
+
+    sweep(world, UCC_DT_UINT8, bytes, COUNT_OF(bytes));
+    sweep(world, UCC_DT_FLOAT32, floats, COUNT_OF(floats));
+}
+
 /* Such results are written with non-temporal stores, where the last-level cache is 32 MiB. */
 static void beyond_the_cache(team_t *world)
 {
     call_run(world, (spec_t){UCC_COLL_TYPE_ALLREDUCE, .count = 1100001, .type = UCC_DT_FLOAT64});
     call_run(world, (spec_t){UCC_COLL_TYPE_ALLTOALL, .count = 550001, .type = UCC_DT_FLOAT64});
+    call_run(world, (spec_t){UCC_COLL_TYPE_BCAST, .count = 1100001, .type = UCC_DT_FLOAT64});
 }
 
 static void many_ranks(team_t *world)
@@ -212,8 +224,10 @@ static const test_case_t cases[] = {
     {CASE(medium), .sizes = {4, 6, 7, 8}, .only = "shm ucp hosts groups"},
     {CASE(large), .sizes = {2}},
     {CASE(large), .sizes = {3, 4}, .only = "shm ucp hosts groups"},
-    {CASE(medium), .sizes = {2, 3}, .only = "shm", .env = "UCC_SHM_STREAMING=y"},
+    {CASE(small), .sizes = {2, 3}, .only = "shm narrow", .env = "UCC_SHM_STREAMING=y"},
+    {CASE(distant_cores), .sizes = {2, 3, 5}, .only = "shm narrow", .env = "UCC_SHM_STREAMING=y"},
     {CASE(beyond_the_cache), .sizes = {2}, .only = "shm"},
+    {CASE(beyond_the_cache), .sizes = {2}, .only = "shm", .env = "UCC_SHM_STREAMING=y"},
     {CASE(many_ranks), .sizes = {13}, .only = "shm ucp hosts groups"},
     {CASE(every_root), .sizes = {4, 7}},
     {CASE(arrays), .sizes = {1, 5}},

@@ -228,6 +228,7 @@ static const test_case_t cases[] = {
     {CASE(every_type_and_op), .sizes = {1, 2, 5}},
     {CASE(average_in_every_algorithm), .sizes = {3, 4, 7}},
     {CASE(generic_types), .sizes = {1, 4, 5}},
+    {CASE(generic_types), .sizes = {2}, .only = "shm", .env = "UCC_SHM_STREAMING=y"},
     {CASE(failing_reduce_callback), .sizes = {3}, .noisy = true},
     {CASE(halves_round_to_nearest_even), .sizes = {3}},
     {CASE(one_rule_for_nan), .sizes = {3}},

@@ -1,0 +1,146 @@
+/* The writer's end of a stream. */
+#include "shm/pipes.h"
+
+#include "reduce/copy.h"
+
+/* In a slot, pipes are packed so that a few bytes share the line of the stamp. */
+enum { SMALL_UNIT = 16 };
+
+/* Sets the window, and returns the first pipe or NULL. */
+static char *claim_pipes(channel_t *channel)
+{
+    stream_t *stream = &channel->stream;
+    size_t n_pipes   = channel_pipe_count(channel);
+    size_t lengths   = round_up(pipe_lengths_bytes(channel), SMALL_UNIT);
+    slot_t *slot     = channel_own_slot(channel);
+    char *region;
+    size_t room;
+
+    stream->window = round_up(stream->to_send, SMALL_UNIT);
+    if (lengths + n_pipes * stream->window <= sizeof(slot->small_region)) {
+        return slot->small_region + lengths;
+    }
+    lengths        = round_up(lengths, CACHE_LINE);
+    stream->window = round_up(stream->window, CACHE_LINE);
+    room           = room_find(channel);
+    if (lengths + n_pipes * stream->window > room) {
+        stream->window = round_down_to_units(channel->call, (room - lengths) / n_pipes);
+    }
+    region = room_claim(channel, lengths + n_pipes * stream->window);
+    return (region == NULL) ? NULL : region + lengths;
+}
+
+static size_t slowest_reader(const channel_t *channel)
+{
+    int64_t slowest = EVERYTHING;
+
+    for (int reader = channel->pattern.first_reader; reader < channel->pattern.end_reader;
+         reader++) {
+        if (reader != channel->rank) {
+            int64_t lead = channel_lead(channel, reader);
+
+            slowest = (lead < slowest) ? lead : slowest;
+        }
+    }
+    return (slowest < 0) ? 0 : (size_t)slowest;
+}
+
+static void aim(const channel_t *channel, fill_t *fill)
+{
+    const stream_t *stream = &channel->stream;
+    span_t block           = pipe_block(channel, fill->pipe);
+
+    fill->left = block_clip(block, stream->sent, fill->bytes);
+    if (fill->left > 0) {
+        fill->to   = stream->pipes + fill->pipe * stream->window + fill->at;
+        fill->from = block.at + stream->sent;
+    }
+}
+
+bool fill_begin(channel_t *channel, fill_t *fill)
+{
+    stream_t *stream = &channel->stream;
+    size_t at, bytes;
+
+    fill->bytes = 0;
+    if (stream->sent == stream->to_send) {
+        return false;
+    }
+    at    = pipe_wrap(stream->sent, stream->window);
+    bytes = min_size(min_size(stream->chunk, stream->window - at), stream->to_send - stream->sent);
+    if (stream->sent + bytes > stream->may_send) {
+        stream->may_send = slowest_reader(channel) + stream->window;
+        bytes            = min_size(bytes, stream->may_send - stream->sent);
+        if (bytes == 0) {
+            return false;
+        }
+    }
+    *fill = (fill_t){.bytes   = bytes,
+                     .at      = at,
+                     .streams = room_wants_streaming(channel, bytes * channel_pipe_count(channel))};
+    aim(channel, fill);
+    return true;
+}
+
+static void publish_chunk(channel_t *channel, fill_t *fill)
+{
+    stream_t *stream = &channel->stream;
+
+    if (fill->streams) {
+        copy_streaming_fence();
+    }
+    stream->sent += fill->bytes;
+    fill->bytes = 0;
+    atomic_store_explicit(&channel_own_slot(channel)->produced,
+                          (stream->sent == stream->to_send) ? EVERYTHING : stream->sent,
+                          memory_order_release);
+}
+
+void fill_some(channel_t *channel, fill_t *fill, size_t most)
+{
+    while (fill->bytes > 0) {
+        size_t part = min_size(fill->left, most);
+
+        if (part > 0) {
+            (fill->streams ? copy_streaming : copy_plain)(fill->to, fill->from, part);
+            fill->to += part;
+            fill->from += part;
+            fill->left -= part;
+            most -= part;
+        }
+        if (fill->left > 0) {
+            return;
+        }
+        if (++fill->pipe < channel_pipe_count(channel)) {
+            aim(channel, fill);
+        } else {
+            publish_chunk(channel, fill);
+        }
+    }
+}
+
+bool fill_open(channel_t *channel)
+{
+    stream_t *stream = &channel->stream;
+    slot_t *slot     = channel_own_slot(channel);
+    uint64_t *lengths;
+    fill_t fill;
+
+    stream->pipes = claim_pipes(channel);
+    if (stream->pipes == NULL) {
+        return false;
+    }
+    lengths = (uint64_t *)(stream->pipes - pipe_lengths_bytes(channel));
+    for (size_t pipe = 0; channel->pattern.varies && (pipe < channel_pipe_count(channel)); pipe++) {
+        lengths[pipe] = pipe_block(channel, pipe).bytes;
+    }
+    stream->may_send = stream->window;
+    if (fill_begin(channel, &fill)) {
+        fill_some(channel, &fill, SIZE_MAX);
+    } else {
+        atomic_store_explicit(&slot->produced, EVERYTHING, memory_order_relaxed);
+    }
+    channel_set_region(channel, stream->pipes);
+    slot->window = (uint32_t)stream->window;
+    return true;
+}
