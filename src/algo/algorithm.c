@@ -8,6 +8,13 @@ static size_t one_piece(int size)
     return PIECE_BYTES;
 }
 
+/* Small enough to be sent without waiting for its receive, so a child runs ahead of its parent. */
+static size_t half_a_piece(int size)
+{
+    (void)size;
+    return PIECE_BYTES / 2;
+}
+
 /* Bounded, as a rank that is not the root of a reduce keeps a segment in scratch. */
 static size_t piece_per_rank(int size)
 {
@@ -89,8 +96,8 @@ static const algorithm_t gatherv[] = {
 };
 
 static const algorithm_t reduce[] = {
-    {"tree2", tree_reduce, tree_vector_cost, 2, 2, one_piece},
-    {"tree4", tree_reduce, tree_vector_cost, 4, 3, one_piece},
+    {"tree2", tree_reduce, tree_vector_cost, 2, 2, half_a_piece},
+    {"tree4", tree_reduce, tree_vector_cost, 4, 3, half_a_piece},
     {"circulant", circulant_reduce, circulant_twice_cost, 0, 3, piece_per_rank},
     {"direct", direct_reduce, direct_reduce_cost, 0, 3, direct_piece_per_rank},
     {"gather", tree_gather_reduce, tree_gather_reduce_cost, 4, 5, direct_piece},

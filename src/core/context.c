@@ -74,6 +74,7 @@ ucc_status_t context_create(ucc_lib_h lib, const context_spec_t *spec, const ucc
     if (status == UCC_OK) {
         lane_pool_init(&context->lanes, &context->link.arena, &context->options,
                        context->link.self.card.first_cpu);
+        context->link.uncached_bytes = context->lanes.cache_bytes / 4;
         identity_count_rivals(context);
         status = observer_create(context);
     }

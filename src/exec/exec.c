@@ -1,6 +1,8 @@
 /* Runs a schedule: one cursor walks the steps, another the phases. */
 #include "exec/exec.h"
 
+#include "reduce/copy.h"
+
 #include <string.h>
 
 void exec_init(exec_t *exec, link_t *link)
@@ -9,9 +11,12 @@ void exec_init(exec_t *exec, link_t *link)
     list_init(&exec->transfers);
 }
 
-static void copy(span_t to, const char *from)
+static void copy(const exec_t *exec, span_t to, const char *from)
 {
-    if (to.bytes > 0) {
+    if (to.bytes >= exec->link->uncached_bytes) {
+        copy_streaming(to.at, from, to.bytes);
+        copy_streaming_fence();
+    } else if (to.bytes > 0) {
         memcpy(to.at, from, to.bytes);
     }
 }
@@ -25,7 +30,7 @@ static ucc_status_t run_phases(exec_t *exec)
         if (exec->channel != NULL) {
             status = exec_progress_phase(exec);
         } else if (phase->channel == PHASE_COPY) {
-            copy(layout_single(&phase->call.dst), phase->call.src.base);
+            copy(exec, layout_single(&phase->call.dst), phase->call.src.base);
         } else {
             status = exec_start_phase(exec, phase->channel, &phase->call);
         }
@@ -48,7 +53,7 @@ static ucc_status_t run_step(exec_t *exec, const step_t *step)
     case STEP_RECV:
         return exec_receive(exec, step->peer, step->data);
     case STEP_COPY:
-        copy(step->data, step->from);
+        copy(exec, step->data, step->from);
         return UCC_OK;
     case STEP_REDUCE:
         return reducer->kernel(reducer, step->data.at, step->inputs, step->n_inputs,

@@ -48,6 +48,7 @@ typedef struct {
     pool_t pool;
     arena_t arena;
     door_t door;
+    size_t uncached_bytes; /* a copy this long would only push itself out of the last-level cache */
     uint32_t spare_mailbox; /* the offset of one whose peer is gone, which leads to the next */
 
     peer_t **buckets;

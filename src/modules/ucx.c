@@ -17,6 +17,7 @@ struct net {
     size_t address_bytes;
     uint64_t features;
     ucp_config_t *log_switch; /* NULL if the user has chosen what UCX logs */
+    size_t copied_bytes;      /* the longest message that is better copied than sent in place */
     int n_opening;            /* endpoints */
     bool is_leaving, owns_context, peer_errors;
 };
@@ -109,8 +110,9 @@ static ucc_status_t net_open(const net_config_t *config, net_t **result, const c
         *why = ucs_status_string(status);
         return (status == UCS_ERR_NO_MEMORY) ? UCC_ERR_NO_MEMORY : UCC_ERR_NO_RESOURCE;
     }
-    net->peer_errors = config->peer_errors;
-    *result          = net;
+    net->peer_errors  = config->peer_errors;
+    net->copied_bytes = ucx_has_only_tcp(net->context) ? UCX_COPIED_BYTES : 0;
+    *result           = net;
     return UCC_OK;
 }
 
@@ -259,11 +261,14 @@ static void net_disconnect(net_t *net, net_ep_t *ep)
 static ucc_status_t net_send(net_ep_t *ep, uint64_t tag, const void *data, size_t bytes, bool sync,
                              net_op_t **op)
 {
+    static const ucp_request_param_t copied = {.op_attr_mask = UCP_OP_ATTR_FLAG_FAST_CMPL};
+    const ucp_request_param_t *params = (bytes <= ep->net->copied_bytes) ? &copied : &no_params;
+
     if (ep->failed) {
         return UCC_ERR_IO_ERROR;
     }
-    return started(sync ? ucp_tag_send_sync_nbx(ep->ep, data, bytes, tag, &no_params)
-                        : ucp_tag_send_nbx(ep->ep, data, bytes, tag, &no_params),
+    return started(sync ? ucp_tag_send_sync_nbx(ep->ep, data, bytes, tag, params)
+                        : ucp_tag_send_nbx(ep->ep, data, bytes, tag, params),
                    op);
 }
 

@@ -5,6 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* UCX_COPIED_BYTES and room for headers, or each power of two would need one more segment. */
+#define TCP_SEGMENT "513k"
+
 bool ucx_is_early(void)
 {
     unsigned major, minor, release;
@@ -55,8 +58,11 @@ static void tune(ucp_config_t *config, const net_config_t *ours)
         ucp_config_modify(config, "NET_DEVICES", ours->devices);
     }
     if (ucx_may_use_tcp()) { /* UCX warns of settings that no transport has read */
-        suggest(config, ours->prefix, "TCP_TX_SEG_SIZE", "256k");
-        suggest(config, ours->prefix, "TCP_RX_SEG_SIZE", "256k");
+        suggest(config, ours->prefix, "TCP_TX_SEG_SIZE", TCP_SEGMENT);
+        suggest(config, ours->prefix, "TCP_RX_SEG_SIZE", TCP_SEGMENT);
+        /* These two let a send that asks for fast completion be copied, up to a whole segment. */
+        suggest(config, ours->prefix, "TCP_SENDV_THRESH", "inf");
+        suggest(config, ours->prefix, "RNDV_SEND_NBR_THRESH", TCP_SEGMENT);
         suggest(config, ours->prefix, "TCP_CONN_NB", "y");
         if (ours->peer_errors && ucx_is_early()) {
             /* It aborts if one event of a batch closes the connection of a later one. */

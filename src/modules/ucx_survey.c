@@ -1,35 +1,62 @@
 #include "modules/ucx_survey.h"
 
-#include <ucp/api/ucp.h>
-
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* UCP tells its transports only in print, as lines of the form
- *     #      resource 1  :  md 1  dev 1  flags -- tcp/lo */
-static void list_resources(ucp_context_h context, char *list, size_t size)
+/* UCP tells its transports only in print. NULL if memory ran out; else the caller frees it. */
+static char *describe(ucp_context_h context)
 {
     char *text    = NULL;
     size_t length = 0;
     FILE *stream  = open_memstream(&text, &length);
-    char *rest;
 
-    if (stream == NULL) {
-        return;
+    if (stream != NULL) {
+        ucp_context_print_info(context, stream);
+        fclose(stream);
     }
-    ucp_context_print_info(context, stream);
-    fclose(stream);
-    for (char *line = strtok_r(text, "\n", &rest); line != NULL;
-         line       = strtok_r(NULL, "\n", &rest)) {
-        if (strstr(line, " resource ") != NULL) {
-            size_t used = strlen(list);
+    return text;
+}
 
-            snprintf(list + used, size - used, "%s%s", (used > 0) ? " " : "",
-                     strrchr(line, ' ') + 1);
+/* Advances `*text` past the next line of this form, and returns its last word, or NULL.
+ *     #      resource 1  :  md 1  dev 1  flags -- tcp/lo */
+static const char *next_resource(char **text)
+{
+    for (char *line; (line = strsep(text, "\n")) != NULL;) {
+        if (strstr(line, " resource ") != NULL) {
+            return strrchr(line, ' ') + 1;
         }
     }
+    return NULL;
+}
+
+static void list_resources(ucp_context_h context, char *list, size_t size)
+{
+    char *text = describe(context), *rest = text;
+
+    for (const char *name; (name = next_resource(&rest)) != NULL;) {
+        size_t used = strlen(list);
+
+        snprintf(list + used, size - used, "%s%s", (used > 0) ? " " : "", name);
+    }
     free(text);
+}
+
+static bool stays_on_host(const char *resource)
+{
+    return (strncmp(resource, "self/", 5) == 0) || (strstr(resource, "/cuda") != NULL);
+}
+
+bool ucx_has_only_tcp(ucp_context_h context)
+{
+    char *text = describe(context), *rest = text;
+    bool only_tcp = (text != NULL);
+
+    for (const char *name; only_tcp && ((name = next_resource(&rest)) != NULL);) {
+        only_tcp = (strncmp(name, "tcp/", 4) == 0) || stays_on_host(name);
+    }
+    free(text);
+    return only_tcp;
 }
 
 const char *net_survey(const char *devices, char *version, char *transports, size_t size)
