@@ -28,6 +28,15 @@ typedef enum {
     COLL_COUNT
 } coll_t;
 
+/* As bits of ucc_coll_type_t. */
+enum {
+    COLLS_ROOTED = UCC_COLL_TYPE_BCAST | UCC_COLL_TYPE_FANIN | UCC_COLL_TYPE_FANOUT |
+                   UCC_COLL_TYPE_GATHER | UCC_COLL_TYPE_GATHERV | UCC_COLL_TYPE_REDUCE |
+                   UCC_COLL_TYPE_SCATTER | UCC_COLL_TYPE_SCATTERV,
+    COLLS_REDUCING = UCC_COLL_TYPE_ALLREDUCE | UCC_COLL_TYPE_REDUCE | UCC_COLL_TYPE_REDUCE_SCATTER |
+                     UCC_COLL_TYPE_REDUCE_SCATTERV
+};
+
 typedef struct {
     char *at;
     size_t bytes;

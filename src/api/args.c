@@ -19,14 +19,6 @@
 
 #define REFUSE(reader, ...) ((reader)->hurries ? UCC_INPROGRESS : side_refuse(reader, __VA_ARGS__))
 
-enum {
-    ROOTED = UCC_COLL_TYPE_BCAST | UCC_COLL_TYPE_FANIN | UCC_COLL_TYPE_FANOUT |
-             UCC_COLL_TYPE_GATHER | UCC_COLL_TYPE_GATHERV | UCC_COLL_TYPE_REDUCE |
-             UCC_COLL_TYPE_SCATTER | UCC_COLL_TYPE_SCATTERV,
-    REDUCING = UCC_COLL_TYPE_ALLREDUCE | UCC_COLL_TYPE_REDUCE | UCC_COLL_TYPE_REDUCE_SCATTER |
-               UCC_COLL_TYPE_REDUCE_SCATTERV
-};
-
 static ALWAYS_INLINE ucc_status_t expect(const reader_t *reader, const char *what, size_t bytes,
                                          size_t expected)
 {
@@ -411,7 +403,7 @@ static ALWAYS_INLINE ucc_status_t read_call(const ucc_coll_args_t *args, request
     request->call   = (call_t){.coll = coll, .rank = team->rank, .size = team->size, .divisor = 1};
     request->record = (record_t){.coll = (uint8_t)coll, .op = RECORD_NO_OP};
     reader.flags    = (args->mask & UCC_COLL_ARGS_FIELD_FLAGS) ? args->flags : 0;
-    if (ROOTED & (1U << coll)) {
+    if (COLLS_ROOTED & (1U << coll)) {
         if (unlikely(args->root >= (uint64_t)team->size)) {
             return REFUSE(&reader, UCC_ERR_INVALID_PARAM,
                           "root %" PRIu64 " is not in the team of %d", args->root, team->size);
@@ -428,13 +420,13 @@ static ALWAYS_INLINE ucc_status_t read_call(const ucc_coll_args_t *args, request
                  (reader.flags & (UCC_COLL_ARGS_FLAG_PERSISTENT | UCC_COLL_ARGS_FLAG_TIMEOUT)))) {
         TRY(hurries ? UCC_INPROGRESS : read_rare_fields(&reader, args));
     }
-    if (REDUCING & (1U << coll)) {
+    if (COLLS_REDUCING & (1U << coll)) {
         /* An op past the last is refused with a predefined type, and never read with another. */
         reader.op = (args->op == UCC_OP_LAST) ? UCC_OP_LAST + 1 : args->op;
     }
     TRY(read_buffers(&reader, args, coll));
 
-    if (REDUCING & (1U << coll)) {
+    if (COLLS_REDUCING & (1U << coll)) {
         bool predefined = hurries || is_predefined(reader.type);
 
         request->call.divisor = request->call.reducer->averages ? team->size : 1;

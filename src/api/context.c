@@ -18,9 +18,6 @@ static ucc_status_t read_params(const ucc_context_params_t *params, context_spec
     if (params->mask & UCC_CONTEXT_PARAM_FIELD_SYNC_TYPE) {
         spec->sync_type = params->sync_type;
     }
-    if (params->mask & UCC_CONTEXT_PARAM_FIELD_ID) {
-        spec->user_id = params->ctx_id;
-    }
     if (((unsigned)spec->type > UCC_CONTEXT_SHARED) ||
         ((unsigned)spec->sync_type > UCC_SYNC_COLLECTIVES)) {
         return log_fail(UCC_ERR_INVALID_PARAM, "ucc_context_create: type or sync_type is unknown");

@@ -2,14 +2,10 @@
 #include "core/engine.h"
 
 #include "api/collective.h"
+#include "api/params.h"
 
 #include <math.h>
 #include <stdlib.h>
-
-static ucc_status_t refuse_null(const char *function)
-{
-    return log_fail(UCC_ERR_INVALID_PARAM, "%s: an argument is NULL", function);
-}
 
 ucc_status_t ucc_ee_create(ucc_team_h team, const ucc_ee_params_t *params, ucc_ee_h *ee)
 {
@@ -17,7 +13,7 @@ ucc_status_t ucc_ee_create(ucc_team_h team, const ucc_ee_params_t *params, ucc_e
     ucc_status_t status;
 
     if ((team == NULL) || (params == NULL) || (ee == NULL)) {
-        return refuse_null(__func__);
+        return params_refuse_null(__func__);
     }
     if ((unsigned)params->ee_type >= UCC_EE_LAST) {
         return log_fail(UCC_ERR_INVALID_PARAM, "%s: ee_type %d is unknown", __func__,
@@ -49,7 +45,7 @@ ucc_status_t ucc_ee_destroy(ucc_ee_h ee)
     context_t *context;
 
     if (ee == NULL) {
-        return refuse_null(__func__);
+        return params_refuse_null(__func__);
     }
     context = ee->team->context;
     lock_acquire(&context->lock);
@@ -70,7 +66,7 @@ ucc_status_t ucc_ee_destroy(ucc_ee_h ee)
 static ucc_status_t check_trigger(ucc_ee_h ee, const ucc_ev_t *event, const char *function)
 {
     if ((ee == NULL) || (event == NULL)) {
-        return refuse_null(function);
+        return params_refuse_null(function);
     }
     if (event->ev_type != UCC_EVENT_COMPUTE_COMPLETE) {
         return log_fail(UCC_ERR_INVALID_PARAM, "%s: ev_type is not UCC_EVENT_COMPUTE_COMPLETE",
@@ -121,7 +117,7 @@ ucc_status_t ucc_ee_get_event(ucc_ee_h ee, ucc_ev_t **ev)
     engine_event_t *taken;
 
     if ((ee == NULL) || (ev == NULL)) {
-        return refuse_null(__func__);
+        return params_refuse_null(__func__);
     }
     taken = engine_take_event(ee);
     if (taken == NULL) {
@@ -134,7 +130,7 @@ ucc_status_t ucc_ee_get_event(ucc_ee_h ee, ucc_ev_t **ev)
 ucc_status_t ucc_ee_ack_event(ucc_ee_h ee, ucc_ev_t *ev)
 {
     if ((ee == NULL) || (ev == NULL)) {
-        return refuse_null(__func__);
+        return params_refuse_null(__func__);
     }
     free(container_of(ev, engine_event_t, event));
     return UCC_OK;
@@ -161,7 +157,7 @@ ucc_status_t ucc_ee_wait(ucc_ee_h ee, ucc_ev_t *ev)
     event_wait_t wait = {ee, NULL};
 
     if ((ee == NULL) || (ev == NULL)) {
-        return refuse_null(__func__);
+        return params_refuse_null(__func__);
     }
     context_wait(ee->team->context, has_event, &wait, INFINITY);
     *ev = wait.event->event;

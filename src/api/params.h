@@ -1,8 +1,13 @@
-/* Checks of parameters that contexts and teams have in common. They log a refusal. */
+/* Checks of parameters that several entry points have in common. They log a refusal. */
 #ifndef TUTTI_API_PARAMS_H
 #define TUTTI_API_PARAMS_H
 
 #include "core/team.h"
+
+static inline ucc_status_t params_refuse_null(const char *function)
+{
+    return log_fail(UCC_ERR_INVALID_PARAM, "%s: an argument is NULL", function);
+}
 
 static inline ucc_status_t params_check_oob(const ucc_oob_coll_t *oob, const char *function)
 {

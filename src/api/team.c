@@ -1,4 +1,5 @@
 /* Teams. */
+#include "api/params.h"
 #include "api/team_params.h"
 #include "core/failure.h"
 #include "core/region.h"
@@ -7,11 +8,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-
-static ucc_status_t refuse_null(const char *function)
-{
-    return log_fail(UCC_ERR_INVALID_PARAM, "%s: an argument is NULL", function);
-}
 
 /* Mapping is only an optimisation, so a team does without it if memory is short. */
 static void keep_segments(team_t *team, const ucc_mem_map_params_t *params)
@@ -32,7 +28,7 @@ static ucc_status_t join_contexts(ucc_context_h *contexts, uint32_t count)
     ucc_status_t status = UCC_OK;
 
     for (uint32_t i = 0; (i < count) && (status == UCC_OK); i++) {
-        status = (contexts[i] == NULL) ? refuse_null("ucc_team_create_post")
+        status = (contexts[i] == NULL) ? params_refuse_null("ucc_team_create_post")
                                        : context_add_ally(contexts[i], contexts[0]);
     }
     return status;
@@ -68,14 +64,14 @@ ucc_status_t ucc_team_create_from_parent(uint64_t my_ep, uint32_t included, ucc_
                                          ucc_team_h *team)
 {
     if ((parent == NULL) || (team == NULL)) {
-        return refuse_null(__func__);
+        return params_refuse_null(__func__);
     }
     return team_split(parent, my_ep, included != 0, team);
 }
 
 ucc_status_t ucc_team_create_test(ucc_team_h team)
 {
-    return (team == NULL) ? refuse_null(__func__) : team_test(team);
+    return (team == NULL) ? params_refuse_null(__func__) : team_test(team);
 }
 
 ucc_status_t ucc_team_destroy(ucc_team_h team)
@@ -84,7 +80,7 @@ ucc_status_t ucc_team_destroy(ucc_team_h team)
     ucc_status_t status;
 
     if (team == NULL) {
-        return refuse_null(__func__);
+        return params_refuse_null(__func__);
     }
     context = team->context;
     if ((team->creation != NULL) && !team->creation->meets) {
@@ -159,7 +155,7 @@ ucc_status_t ucc_team_get_attr(ucc_team_h team, ucc_team_attr_t *attr)
     ucc_status_t status;
 
     if ((team == NULL) || (attr == NULL)) {
-        return refuse_null(__func__);
+        return params_refuse_null(__func__);
     }
     lock_acquire(&team->context->lock);
     status =
@@ -191,7 +187,7 @@ ucc_status_t tutti_team_abort(ucc_team_h team)
     ucc_status_t status;
 
     if (team == NULL) {
-        return refuse_null(__func__);
+        return params_refuse_null(__func__);
     }
     atomic_fetch_add(&team->aborters, 1);
     status = announce_abort(team);
@@ -213,7 +209,7 @@ ucc_status_t tutti_team_failed_ranks(ucc_team_h team, uint32_t *ranks, uint32_t 
                                      uint32_t *count)
 {
     if ((team == NULL) || (count == NULL) || ((ranks == NULL) && (capacity > 0))) {
-        return refuse_null(__func__);
+        return params_refuse_null(__func__);
     }
     *count = 0;
     lock_acquire(&team->context->lock);
@@ -229,7 +225,7 @@ ucc_status_t tutti_team_failed_ranks(ucc_team_h team, uint32_t *ranks, uint32_t 
 ucc_status_t tutti_team_shrink(ucc_team_h team, ucc_team_h *survivors)
 {
     if ((team == NULL) || (survivors == NULL)) {
-        return refuse_null(__func__);
+        return params_refuse_null(__func__);
     }
     return team_shrink(team, survivors);
 }

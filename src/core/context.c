@@ -17,7 +17,6 @@ static void context_init(context_t *context, ucc_lib_h lib, const context_spec_t
     context->lib         = lib;
     context->type        = spec->type;
     context->sync_type   = spec->sync_type;
-    context->user_id     = spec->user_id;
     context->last_serial = SERIAL_FIRST - 1;
     context->refs        = 1;
     device_init(&context->device);

@@ -58,7 +58,6 @@ struct ucc_context {
     ucc_lib_h lib;
     ucc_context_type_t type;
     ucc_coll_sync_type_t sync_type;
-    uint64_t user_id;
     void *address; /* a card and then the network's address, once someone has asked */
     size_t address_bytes;
     int refs; /* the user's, and one for whatever may outlive the user's */
@@ -70,7 +69,6 @@ typedef struct {
     uint64_t ucp_features;
     ucc_context_type_t type;
     ucc_coll_sync_type_t sync_type;
-    uint64_t user_id;
 } context_spec_t;
 
 /* ---- context.c; these take the lock themselves ---- */

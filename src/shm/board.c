@@ -83,9 +83,6 @@ static bool is_one_of(unsigned coll, unsigned types)
 void record_describe(const record_t *record, line_t *line)
 {
     enum {
-        ROOTED = UCC_COLL_TYPE_BCAST | UCC_COLL_TYPE_FANIN | UCC_COLL_TYPE_FANOUT |
-                 UCC_COLL_TYPE_GATHER | UCC_COLL_TYPE_GATHERV | UCC_COLL_TYPE_REDUCE |
-                 UCC_COLL_TYPE_SCATTER | UCC_COLL_TYPE_SCATTERV,
         SIZELESS = UCC_COLL_TYPE_BARRIER | UCC_COLL_TYPE_FANIN | UCC_COLL_TYPE_FANOUT |
                    UCC_COLL_TYPE_ALLTOALLV | UCC_COLL_TYPE_GATHERV | UCC_COLL_TYPE_SCATTERV
     };
@@ -107,7 +104,7 @@ void record_describe(const record_t *record, line_t *line)
     if ((record->type < UCC_DT_PREDEFINED_LAST) && (record->op < UCC_OP_LAST)) {
         line_add(line, ", %s %s", reduce_type_name(record->type), reduce_op_name(record->op));
     }
-    if (is_one_of(record->coll, ROOTED)) {
+    if (is_one_of(record->coll, COLLS_ROOTED)) {
         line_add(line, "%sroot %" PRIu32, separator, record->root);
         separator = ", ";
     }

@@ -34,11 +34,10 @@
 #include <stdatomic.h>
 
 enum {
-    CHANNEL_MAX_RANKS   = 1024,
-    CHANNEL_MAX_ELEMENT = 128,
-    CHANNEL_SLOTS       = 16,
-    SLOT_DATA           = 368,
-    BRIEF_BYTES         = 4096, /* a page always has room for this much, so it needs no pipes */
+    CHANNEL_MAX_RANKS = 1024,
+    CHANNEL_SLOTS     = 16,
+    SLOT_DATA         = 368,
+    BRIEF_BYTES       = 4096, /* a page always has room for this much, so it needs no pipes */
     /* A position is the number of finished calls above the bytes read of the next. It wraps. */
     POSITION_SHIFT = 44
 };

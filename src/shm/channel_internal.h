@@ -2,6 +2,7 @@
 #ifndef TUTTI_SHM_CHANNEL_INTERNAL_H
 #define TUTTI_SHM_CHANNEL_INTERNAL_H
 
+#include "algo/phases.h"
 #include "shm/channel.h"
 
 static inline slot_t *channel_slot(const channel_t *channel, int member)
@@ -46,7 +47,7 @@ static inline span_t pattern_block_from(const pattern_t *pattern, const call_t *
 static inline size_t channel_spare_bytes(int size)
 {
     return max_size(BRIEF_BYTES,
-                    (size_t)size * (CHANNEL_MAX_ELEMENT + sizeof(uint64_t)) + CACHE_LINE);
+                    (size_t)size * (PHASES_MAX_ELEMENT + sizeof(uint64_t)) + CACHE_LINE);
 }
 
 static inline size_t channel_pipe_count(const channel_t *channel)

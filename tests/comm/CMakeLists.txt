@@ -1,5 +1,6 @@
 foreach(program rank collectives)
     add_executable(comm_${program} ${program}.c)
+    target_include_directories(comm_${program} PRIVATE ..)
     target_link_libraries(comm_${program} PRIVATE ucc Threads::Threads)
     set_target_properties(comm_${program} PROPERTIES OUTPUT_NAME ${program}
                           RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})

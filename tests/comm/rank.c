@@ -1,7 +1,7 @@
 /* What the scripts run as a rank: `rank SCENE [NUMBER]`. */
 #include "check.h"
+#include "harness/descriptors.h"
 
-#include <dirent.h>
 #include <netinet/in.h>
 #include <pthread.h>
 #include <signal.h>
@@ -11,19 +11,6 @@
 #include <unistd.h>
 
 enum { THREADS = 3 };
-
-static int count_descriptors(void)
-{
-    DIR *directory = opendir("/proc/self/fd");
-    int count      = 0;
-
-    CHECK(directory != NULL);
-    while (readdir(directory) != NULL) {
-        count++;
-    }
-    closedir(directory);
-    return count;
-}
 
 /* Joins `times` times. Prints "joined R/N", or the failure and exits with 1. */
 static int scene_join(uint32_t times)

@@ -1,8 +1,8 @@
 /* One rank runs out of something, at each point of set-up in turn. Every rank must come out of it
  * with a status, and a line in its log, and be able to try again. */
+#include "harness/descriptors.h"
 #include "harness/harness.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/resource.h>
@@ -65,19 +65,6 @@ static ucc_status_t rationing_allgather(void *mine, void *all, size_t bytes, voi
 
 /* Sets how much the victim has left, or lifts the limit if that is negative. */
 typedef void (*ration_t)(long amount);
-
-static int count_descriptors(void)
-{
-    DIR *directory = opendir("/proc/self/fd");
-    int count      = 0;
-
-    CHECK(directory != NULL);
-    while (readdir(directory) != NULL) {
-        count++;
-    }
-    closedir(directory);
-    return count;
-}
 
 static ucc_status_t set_up(team_t *team)
 {

@@ -152,7 +152,7 @@ typedef struct ucc_context_params {
     ucc_context_type_t type; /* default SHARED */
     ucc_coll_sync_type_t sync_type;
     ucc_context_oob_coll_t oob;      /* numbers the contexts, so that teams need no OOB */
-    uint64_t ctx_id;                 /* the caller's label; it need not be unique */
+    uint64_t ctx_id;                 /* not used, so it need not be unique */
     ucc_mem_map_params_t mem_params; /* memory that collectives will use; never required */
 } ucc_context_params_t;
 
