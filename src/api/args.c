@@ -70,8 +70,10 @@ static ALWAYS_INLINE ucc_status_t read_reduce(reader_t *reader, const ucc_coll_a
         TRY(side_read(reader, &args->dst.info, SIDE_DST, &dst));
     }
     src = dst;
-    if (!has_dst || !is_in_place(reader)) {
+    if (!has_dst) {
         TRY(side_read(reader, &args->src.info, SIDE_SRC, &src));
+    } else if (!is_in_place(reader)) {
+        TRY(side_read_twin(reader, args, &dst, &src));
     }
     set_blocks(reader, src.base, dst.base, src.bytes);
     return has_dst ? expect(reader, "src", src.bytes, dst.bytes) : UCC_OK;
@@ -136,7 +138,7 @@ static ALWAYS_INLINE ucc_status_t read_alltoall(reader_t *reader, const ucc_coll
     src            = dst;
     call->in_place = is_in_place(reader);
     if (!call->in_place) {
-        TRY(side_read(reader, &args->src.info, SIDE_SRC, &src));
+        TRY(side_read_twin(reader, args, &dst, &src));
     }
     set_blocks(reader, src.base, dst.base, block_of(&src, call->size));
     reader->request->record.shape = call->in_place;

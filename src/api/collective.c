@@ -130,21 +130,16 @@ ucc_status_t ucc_collective_init_and_post(ucc_coll_args_t *args, ucc_coll_req_h 
     return status;
 }
 
-FLATTEN ucc_status_t ucc_collective_finalize(ucc_coll_req_h request)
+static NOINLINE ucc_status_t finalize(request_t *ours)
 {
-    request_t *ours = (request_t *)request;
-    context_t *context;
+    context_t *context = request_context(ours);
 
-    if (unlikely(request == NULL)) {
-        return log_fail(UCC_ERR_INVALID_PARAM, "%s: request is NULL", __func__);
-    }
-    context = request_context(ours);
     lock_acquire(&context->lock);
     if (unlikely(ours->state != REQUEST_IDLE)) {
         const char *state = (ours->state == REQUEST_FREE) ? "finalized already" : "in progress";
 
         lock_release(&context->lock);
-        return log_fail(UCC_ERR_INVALID_PARAM, "%s: the request is %s", __func__, state);
+        return log_fail(UCC_ERR_INVALID_PARAM, "ucc_collective_finalize: the request is %s", state);
     }
     if (unlikely(!ours->team->plain)) {
         prepare_trace(ours, "finalize ");
@@ -152,4 +147,20 @@ FLATTEN ucc_status_t ucc_collective_finalize(ucc_coll_req_h request)
     request_free(ours);
     context_unlock_or_free(context);
     return UCC_OK;
+}
+
+FLATTEN ucc_status_t ucc_collective_finalize(ucc_coll_req_h request)
+{
+    request_t *ours = (request_t *)request;
+
+    if (unlikely(request == NULL)) {
+        return log_fail(UCC_ERR_INVALID_PARAM, "%s: request is NULL", __func__);
+    }
+    /* What is left of finalize() when it has nothing to call, and so no registers to save. */
+    if (likely(!request_context(ours)->lock.needed && (ours->state == REQUEST_IDLE) &&
+               (ours->owned == NULL) && ours->team->plain && (ours->team->refs > 1))) {
+        request_free(ours);
+        return UCC_OK;
+    }
+    return finalize(ours);
 }

@@ -92,4 +92,19 @@ static ALWAYS_INLINE ucc_status_t side_read(reader_t *reader, const ucc_coll_buf
     return UCC_OK;
 }
 
+/* The source of a call whose destination has been read, and is usually described alike. */
+static ALWAYS_INLINE ucc_status_t side_read_twin(reader_t *reader, const ucc_coll_args_t *args,
+                                                 const side_t *dst, side_t *src)
+{
+    const ucc_coll_buffer_info_t *info = &args->src.info, *twin = &args->dst.info;
+
+    if (reader->hurries &&
+        likely((info->buffer != NULL) && (info->count == twin->count) &&
+               (info->datatype == twin->datatype) && (info->mem_type == twin->mem_type))) {
+        *src = (side_t){info->buffer, dst->bytes, dst->count, dst->element};
+        return UCC_OK;
+    }
+    return side_read(reader, info, SIDE_SRC, src);
+}
+
 #endif

@@ -11,8 +11,8 @@
 
 typedef struct {
     bool needed;
-    atomic_bool held;
     atomic_int waiters;
+    atomic_bool held; /* not beside `needed`, whose load would wait for the last release */
 } lock_t;
 
 static inline bool lock_grab(lock_t *lock)

@@ -451,6 +451,7 @@ void request_post(request_t *request)
     team_t *team       = request->team;
     context_t *context = team->context;
     bool ordered       = (request_class(request) == ID_ORDERED);
+    channel_t *channel;
     ucc_status_t status;
     uint64_t signature;
     unsigned polls;
@@ -462,12 +463,14 @@ void request_post(request_t *request)
         return;
     }
     signature = request->signature + record_signature(&(record_t){.id = request->record.id});
-    polls     = (context->patience == 0)              ? 0
-                : (request->flags & REQUEST_BLOCKING) ? BLOCKING_POLLS
-                                                      : POLLS;
-    status    = channel_start(request->route->channels[0], &request->call, signature, polls);
+    channel   = request->route->channels[0];
+    channel_begin(channel, &request->call, signature);
     history_add(&team->route->board->history, &request->record, signature);
     team->chain += ordered ? signature : 0;
+    polls  = (context->patience == 0)              ? 0
+             : (request->flags & REQUEST_BLOCKING) ? BLOCKING_POLLS
+                                                   : POLLS;
+    status = channel_follow_up(channel, polls);
     wake_watchers(context, team);
     if (unlikely(status != UCC_OK)) {
         keep_running(context, request, signature, status);

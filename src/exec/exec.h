@@ -79,7 +79,8 @@ static inline ucc_status_t exec_after_phase(exec_t *exec, ucc_status_t status)
 static inline ucc_status_t exec_start_phase(exec_t *exec, int channel, const call_t *call)
 {
     exec->channel = exec->channels[channel];
-    return exec_after_phase(exec, channel_start(exec->channel, call, exec->signature, 0));
+    channel_begin(exec->channel, call, exec->signature);
+    return exec_after_phase(exec, channel_follow_up(exec->channel, 0));
 }
 
 static inline ucc_status_t exec_progress_phase(exec_t *exec)

@@ -153,14 +153,29 @@ static ALWAYS_INLINE void fold(char *result, const void *const *inputs, int n_in
 
 /* The kernels. */
 
+/* The commonest reduction of all is of one number or one word, and that is spared the set-up of the
+ * loops. */
 #define FOLD_KERNEL(name, element, load, combine, store)                                           \
-    static NOINLINE KERNEL(name)                                                                   \
+    static NOINLINE KERNEL(name##_many)                                                            \
     {                                                                                              \
         if (unlikely(n_inputs < 2)) {                                                              \
             return DELEGATE(reduce_copy);                                                          \
         }                                                                                          \
         fold(result, inputs, n_inputs, bytes, 1, element, load, combine, keep, store);             \
         return UCC_OK;                                                                             \
+    }                                                                                              \
+    static NOINLINE KERNEL(name)                                                                   \
+    {                                                                                              \
+        if ((n_inputs >= 2) && (bytes == WORD_BYTES)) {                                            \
+            fold_pieces(result, inputs, n_inputs, 1, 0, 1, WORD_BYTES, load, combine, keep,        \
+                        store);                                                                    \
+            return UCC_OK;                                                                         \
+        }                                                                                          \
+        if ((n_inputs >= 2) && (bytes == (element))) {                                             \
+            fold_pieces(result, inputs, n_inputs, 1, 0, 1, element, load, combine, keep, store);   \
+            return UCC_OK;                                                                         \
+        }                                                                                          \
+        return DELEGATE(name##_many);                                                              \
     }
 
 #define INTEGER_KERNEL(op, lanes, bits, expression)                                                \

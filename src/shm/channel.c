@@ -222,6 +222,7 @@ static ALWAYS_INLINE size_t slot_bytes(const call_t *call)
 /* Looks up to `polls` more times before it gives up. */
 static ALWAYS_INLINE ucc_status_t await_stamp(channel_t *channel, int source, unsigned polls)
 {
+    size_t used                    = slot_bytes(channel->call);
     const _Atomic uint64_t *theirs = &channel_slot(channel, source)->stamp;
     uint64_t expected              = channel->stamp;
     uint64_t stamp;
@@ -238,7 +239,7 @@ static ALWAYS_INLINE ucc_status_t await_stamp(channel_t *channel, int source, un
         return UCC_ERR_INVALID_PARAM;
     }
     /* All further lines at once, rather than one by one as a loop gets to them. */
-    for (size_t at = CACHE_LINE; at < slot_bytes(channel->call); at += CACHE_LINE) {
+    for (size_t at = CACHE_LINE; at < used; at += CACHE_LINE) {
         __builtin_prefetch((const char *)theirs + at);
     }
     return UCC_OK;
@@ -312,14 +313,18 @@ static ALWAYS_INLINE ucc_status_t brief_read(channel_t *channel, unsigned shape,
     return UCC_OK;
 }
 
+static ALWAYS_INLINE span_t next_slot_of(const channel_t *channel)
+{
+    return (span_t){(char *)&channel->mine->slots[(channel->calls + 1) % CHANNEL_SLOTS],
+                    slot_bytes(channel->call)};
+}
+
 /* Readers have had the next slot's lines in their caches since its last use. Taking them back now
  * leaves the next call a single transfer, the reader's, where it would need two. */
-static ALWAYS_INLINE void reclaim_next_slot(const channel_t *channel)
+static ALWAYS_INLINE void reclaim(span_t next_slot)
 {
-    const char *next = (const char *)&channel->mine->slots[(channel->calls + 1) % CHANNEL_SLOTS];
-
-    for (size_t at = 0; at < slot_bytes(channel->call); at += CACHE_LINE) {
-        cpu_prefetch_for_write(next + at);
+    for (size_t at = 0; at < next_slot.bytes; at += CACHE_LINE) {
+        cpu_prefetch_for_write(next_slot.at + at);
     }
 }
 
@@ -371,7 +376,7 @@ static ucc_status_t publish(channel_t *channel)
         return UCC_INPROGRESS;
     }
     stamp_slot(channel, channel_own_slot(channel));
-    reclaim_next_slot(channel);
+    reclaim(next_slot_of(channel));
     if (channel->pattern.brief && (shape & SPILLS)) {
         room_reclaim_next(channel, shape_bytes(shape, channel->call));
     }
@@ -395,59 +400,71 @@ static NOINLINE ucc_status_t start_any(channel_t *channel, unsigned polls)
 {
     pattern_init(&channel->pattern, shapes[channel->call->coll], channel->call);
     channel->next_source = channel->pattern.first_source;
-    channel->state       = CHANNEL_ROOM;
     return channel_progress(channel, polls);
 }
 
-/* The same steps as start_any() takes, compiled for one collective and with the stamp first. */
-static ALWAYS_INLINE ucc_status_t start_brief(channel_t *channel, coll_t coll, unsigned polls)
+void channel_begin(channel_t *channel, const call_t *call, uint64_t signature)
 {
-    const call_t *call = channel->call;
-    slot_t *slot       = channel_own_slot(channel);
-    unsigned shape     = shapes[coll];
-    ucc_status_t status;
-    pattern_t pattern;
+    unsigned shape = shapes[call->coll];
 
-    if (unlikely((shape_bytes(shape, call) > SLOT_DATA) || !has_free_slot(channel))) {
-        return start_any(channel, polls);
-    }
-    brief_send(channel, shape, call);
-    stamp_slot(channel, slot);
-    mark_lane(channel);
-    pattern_init(&pattern, shape, call);
-    status = brief_read(channel, shape, &pattern, pattern.first_source, polls);
-    if (unlikely(status != UCC_OK)) {
-        pattern_init(&channel->pattern, shape, call);
-    }
-    reclaim_next_slot(channel);
-    return finish(channel, status);
-}
-
-ucc_status_t channel_start(channel_t *channel, const call_t *call, uint64_t signature,
-                           unsigned polls)
-{
     /* Signatures are well mixed already, so a rotation is enough to make their order count. */
     channel->history = ((channel->history << 7) | (channel->history >> 57)) + signature;
     channel->stamp =
         (channel->history & ~(uint64_t)STAMP_NUMBER) | ((channel->calls + 1) & STAMP_NUMBER);
     channel->call = call;
-    switch (call->coll) {
-    case COLL_ALLGATHER:
-        return start_brief(channel, COLL_ALLGATHER, polls);
-    case COLL_ALLREDUCE:
-        return start_brief(channel, COLL_ALLREDUCE, polls);
-    case COLL_ALLTOALL:
-        return start_brief(channel, COLL_ALLTOALL, polls);
-    case COLL_BARRIER:
-        return start_brief(channel, COLL_BARRIER, polls);
-    case COLL_BCAST:
-        return start_brief(channel, COLL_BCAST, polls);
-    case COLL_REDUCE:
-        return start_brief(channel, COLL_REDUCE, polls);
-    case COLL_REDUCE_SCATTER:
-        return start_brief(channel, COLL_REDUCE_SCATTER, polls);
-    default:
+    if (unlikely((shape & VARIES) || (shape_bytes(shape, call) > SLOT_DATA) ||
+                 !has_free_slot(channel))) {
+        channel->state = CHANNEL_ROOM;
+        return;
+    }
+    brief_send(channel, shape & ~SPILLS, call);
+    stamp_slot(channel, channel_own_slot(channel));
+    mark_lane(channel);
+}
+
+/* The steps that channel_progress() would take after the stamp, compiled for one collective. */
+static ALWAYS_INLINE ucc_status_t follow_stamp(channel_t *channel, unsigned shape, unsigned polls)
+{
+    span_t next_slot = next_slot_of(channel);
+    ucc_status_t status;
+    pattern_t pattern;
+
+    pattern_init(&pattern, shape, channel->call);
+    status = brief_read(channel, shape, &pattern, pattern.first_source, polls);
+    if (unlikely(status != UCC_OK)) {
+        pattern_init(&channel->pattern, shape, channel->call);
+    }
+    reclaim(next_slot);
+    return finish(channel, status);
+}
+
+static NOINLINE ucc_status_t follow_any_stamp(channel_t *channel, unsigned polls)
+{
+    return follow_stamp(channel, shapes[channel->call->coll], polls);
+}
+
+ucc_status_t channel_follow_up(channel_t *channel, unsigned polls)
+{
+    if (unlikely(channel->state == CHANNEL_ROOM)) {
         return start_any(channel, polls);
+    }
+    switch (channel->call->coll) {
+    case COLL_ALLGATHER:
+        return follow_stamp(channel, shapes[COLL_ALLGATHER], polls);
+    case COLL_ALLREDUCE:
+        return follow_stamp(channel, shapes[COLL_ALLREDUCE], polls);
+    case COLL_ALLTOALL:
+        return follow_stamp(channel, shapes[COLL_ALLTOALL], polls);
+    case COLL_BARRIER:
+        return follow_stamp(channel, shapes[COLL_BARRIER], polls);
+    case COLL_BCAST:
+        return follow_stamp(channel, shapes[COLL_BCAST], polls);
+    case COLL_REDUCE:
+        return follow_stamp(channel, shapes[COLL_REDUCE], polls);
+    case COLL_REDUCE_SCATTER:
+        return follow_stamp(channel, shapes[COLL_REDUCE_SCATTER], polls);
+    default:
+        return follow_any_stamp(channel, polls);
     }
 }
 

@@ -141,12 +141,15 @@ void channel_init(channel_t *channel, channel_member_t *members, int size, int r
 /* Only when no member can read this one's data any more. */
 void channel_cleanup(channel_t *channel);
 
-/* Both return UCC_INPROGRESS until the call is over. `call` must stay valid until then, and
- * `signature` must be equal on all members. After an error the channel is of no more use.
- * They look at a word that they wait for `polls` more times, a nanosecond or so each, before they
- * return. */
-ucc_status_t channel_start(channel_t *channel, const call_t *call, uint64_t signature,
-                           unsigned polls);
+/* Begins a call, and stamps it at once if it fits its slot. `call` must stay valid until it is
+ * over, and `signature` must be equal on all members. What the caller does between this and
+ * channel_follow_up() is free: the stamp is on its way meanwhile. */
+void channel_begin(channel_t *channel, const call_t *call, uint64_t signature);
+
+/* The first once, and then the second, while they return UCC_INPROGRESS. After an error the channel
+ * is of no more use. They look at a word that they wait for `polls` more times, a nanosecond or so
+ * each, before they return. */
+ucc_status_t channel_follow_up(channel_t *channel, unsigned polls);
 ucc_status_t channel_progress(channel_t *channel, unsigned polls);
 
 /* For a stalled call. Whether it cannot go on without `member`. */
