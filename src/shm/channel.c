@@ -1,43 +1,12 @@
-/* Slots and stamps, and brief calls: those whose data is all there before the stamp.
+/* Slots and stamps: how a call begins, meets the others' and ends.
  *
- * With p members, a call writes one slot and reads at most p - 1, of a cache line each up to
+ * With p members, a brief call writes one slot and reads at most p - 1, of a cache line each up to
  * 48 bytes. Positions are read once in 16 calls, and never if all members read from all. */
-#include "shm/channel_internal.h"
-
-#include "reduce/copy.h"
-
-#include <string.h>
+#include "shm/brief.h"
 
 enum {
-    FROM_ROOT = 1, /* only the root sends */
-    TO_ROOT   = 2, /* only the root reads */
-    PERSONAL  = 4,
-    GATHERS   = 8,
-    VARIES    = 16,
-    REDUCES   = 32,
-    SPILLS    = 64, /* of one call, not of a collective: its data does not fit the slot */
-
     STAMP_NUMBER    = 0xffff,
     SHARING_A_CACHE = 16 /* at most, we guess */
-};
-
-static const uint8_t shapes[COLL_COUNT] = {
-    [COLL_ALLGATHER]       = GATHERS,
-    [COLL_ALLGATHERV]      = GATHERS | VARIES,
-    [COLL_ALLREDUCE]       = REDUCES,
-    [COLL_ALLTOALL]        = PERSONAL | GATHERS,
-    [COLL_ALLTOALLV]       = PERSONAL | GATHERS | VARIES,
-    [COLL_BARRIER]         = 0,
-    [COLL_BCAST]           = FROM_ROOT,
-    [COLL_FANIN]           = TO_ROOT,
-    [COLL_FANOUT]          = FROM_ROOT,
-    [COLL_GATHER]          = TO_ROOT | GATHERS,
-    [COLL_GATHERV]         = TO_ROOT | GATHERS | VARIES,
-    [COLL_REDUCE]          = TO_ROOT | REDUCES,
-    [COLL_REDUCE_SCATTER]  = PERSONAL | REDUCES,
-    [COLL_REDUCE_SCATTERV] = PERSONAL | VARIES | REDUCES,
-    [COLL_SCATTER]         = FROM_ROOT | PERSONAL,
-    [COLL_SCATTERV]        = FROM_ROOT | PERSONAL | VARIES,
 };
 
 size_t channel_page_bytes(int size)
@@ -109,110 +78,6 @@ void channel_cleanup(channel_t *channel)
     lane_release(&channel->lane);
 }
 
-static ALWAYS_INLINE bool shape_sends(unsigned shape, const call_t *call)
-{
-    return !(shape & ((call->rank == call->root) ? TO_ROOT : FROM_ROOT));
-}
-
-/* What a writer sends, in a call that does not vary. */
-static ALWAYS_INLINE size_t shape_bytes(unsigned shape, const call_t *call)
-{
-    return call->src.block * ((shape & PERSONAL) ? (size_t)call->size - 1 : 1);
-}
-
-static ALWAYS_INLINE unsigned shape_of(const call_t *call)
-{
-    unsigned shape = shapes[call->coll];
-
-    return (shape_bytes(shape, call) > SLOT_DATA) ? (shape | SPILLS) : shape;
-}
-
-static ALWAYS_INLINE void pattern_init(pattern_t *pattern, unsigned shape, const call_t *call)
-{
-    bool is_root = (call->rank == call->root);
-    bool reads   = is_root || !(shape & TO_ROOT);
-
-    pattern->sends        = shape_sends(shape, call);
-    pattern->personal     = shape & PERSONAL;
-    pattern->gathers      = shape & GATHERS;
-    pattern->keeps        = is_root || !(shape & (FROM_ROOT | TO_ROOT));
-    pattern->varies       = shape & VARIES;
-    pattern->brief        = !(shape & VARIES) && (shape_bytes(shape, call) <= BRIEF_BYTES);
-    pattern->first_source = (shape & FROM_ROOT) ? call->root : 0;
-    pattern->end_source   = (shape & FROM_ROOT) ? call->root + 1 : (reads ? call->size : 0);
-    pattern->first_reader = (shape & TO_ROOT) ? call->root : 0;
-    pattern->end_reader   = (shape & TO_ROOT) ? call->root + 1 : call->size;
-}
-
-/* A call of memcpy costs more than a word or two. */
-static ALWAYS_INLINE void copy_brief(void *to, const void *from, size_t bytes)
-{
-    if (bytes - 8 <= 8) {
-        memcpy(to, from, 8);
-        memcpy((char *)to + bytes - 8, (const char *)from + bytes - 8, 8);
-    } else if (bytes == 4) {
-        memcpy(to, from, 4);
-    } else if (bytes > 0) {
-        memcpy(to, from, bytes);
-    }
-}
-
-static ALWAYS_INLINE void brief_write(unsigned shape, const call_t *call, char *to,
-                                      void (*copy)(void *, const void *, size_t))
-{
-    size_t block = call->src.block;
-
-    if (shape & PERSONAL) {
-        size_t before = (size_t)call->rank * block;
-
-        copy(to, call->src.base, before);
-        copy(to + before, call->src.base + before + block,
-             (size_t)(call->size - call->rank - 1) * block);
-    } else {
-        copy(to, call->src.base, block);
-    }
-}
-
-/* False if there is no room yet. */
-static ALWAYS_INLINE bool brief_send(channel_t *channel, unsigned shape, const call_t *call)
-{
-    size_t bytes = shape_bytes(shape, call);
-    char *region;
-
-    if (!shape_sends(shape, call)) {
-        return true;
-    }
-    if (!(shape & SPILLS)) {
-        brief_write(shape, call, channel_own_slot(channel)->data, copy_brief);
-        return true;
-    }
-    room_find(channel);
-    region = room_claim(channel, bytes);
-    if (region == NULL) {
-        return false;
-    }
-    if (room_wants_streaming(channel, bytes)) {
-        brief_write(shape, call, region, copy_streaming);
-        copy_streaming_fence();
-    } else {
-        brief_write(shape, call, region, copy_plain);
-    }
-    channel_set_region(channel, region);
-    return true;
-}
-
-static ALWAYS_INLINE const char *brief_input(const channel_t *channel, unsigned shape,
-                                             const call_t *call, int source)
-{
-    if (source == call->rank) {
-        return call->src.base + ((shape & PERSONAL) ? (size_t)source * call->src.block : 0);
-    }
-    return ((shape & SPILLS) ? channel_region_of(channel, source)
-                             : channel_slot(channel, source)->data) +
-           ((shape & PERSONAL) ? (size_t)(call->rank - (call->rank > source)) * call->src.block
-                               : 0);
-}
-
 /* A guess at what a call uses of a slot, good enough for prefetching. */
 static ALWAYS_INLINE size_t slot_bytes(const call_t *call)
 {
@@ -267,50 +132,22 @@ ucc_status_t channel_collect_stamps(channel_t *channel)
     return collect_stamps(channel, &channel->pattern, channel->next_source, 0);
 }
 
-static ALWAYS_INLINE void list_inputs(const channel_t *channel, unsigned shape, const call_t *call,
-                                      const void **inputs)
-{
-    for (int source = 0; source < call->size; source++) {
-        inputs[source] = brief_input(channel, shape, call, source);
-    }
-}
-
 static ALWAYS_INLINE ucc_status_t brief_read(channel_t *channel, unsigned shape,
                                              const pattern_t *pattern, int first, unsigned polls)
 {
     const call_t *call = channel->call;
-    size_t block       = call->dst.block;
-    bool reduces       = (shape & REDUCES) && (pattern->end_source > 0);
     const void *inputs[CHANNEL_MAX_RANKS];
     ucc_status_t status;
 
     /* Whatever can be done before the stamps come is free. */
-    if (reduces && !(shape & SPILLS)) {
-        list_inputs(channel, shape, call, inputs);
+    if ((shape & REDUCES) && !(shape & SPILLS) && (pattern->end_source > 0)) {
+        brief_list_inputs(channel, shape, call, inputs);
     }
     status = collect_stamps(channel, pattern, first, polls);
-    if ((status != UCC_OK) || (block == 0)) {
+    if ((status != UCC_OK) || (call->dst.block == 0) || (pattern->end_source == 0)) {
         return status;
     }
-    if ((shape & SPILLS) && (pattern->end_source > 0)) {
-        channel_light_beacon(channel, block);
-    }
-    if (reduces) {
-        if (shape & SPILLS) {
-            list_inputs(channel, shape, call, inputs);
-        }
-        return call->reducer->kernel(call->reducer, call->dst.base, inputs, call->size, block,
-                                     call->divisor);
-    }
-    for (int source = pattern->first_source; source < pattern->end_source; source++) {
-        char *to         = call->dst.base + ((shape & GATHERS) ? (size_t)source * block : 0);
-        const char *from = brief_input(channel, shape, call, source);
-
-        if (to != from) {
-            copy_brief(to, from, block);
-        }
-    }
-    return UCC_OK;
+    return brief_receive(channel, shape, pattern, inputs);
 }
 
 static ALWAYS_INLINE span_t next_slot_of(const channel_t *channel)
