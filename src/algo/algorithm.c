@@ -8,7 +8,7 @@ static size_t one_piece(int size)
     return PIECE_BYTES;
 }
 
-/* Small enough to be sent without waiting for its receive, so a child runs ahead of its parent. */
+/* Over TCP this needs no rendezvous, so a child sends one while its parent reduces the last. */
 static size_t half_a_piece(int size)
 {
     (void)size;

@@ -1,7 +1,8 @@
 /* Slots and stamps: how a call begins, meets the others' and ends.
  *
  * With p members, a brief call writes one slot and reads at most p - 1, of a cache line each up to
- * 48 bytes. Positions are read once in 16 calls, and never if all members read from all. */
+ * 48 bytes. Positions are read once in 16 calls, and never if all members read from all; but in
+ * every call that spills from its slot and finds no lane. */
 #include "shm/brief.h"
 
 enum {

@@ -14,7 +14,7 @@
  *    `produced`; the reader acquires that value and then loads the data. Non-temporal stores fall
  *    outside the C model and outside x86's store order, so a store fence follows them first.
  *  - Data is overwritten after it is read. The reader loads data and then releases `position`; the
- *    writer acquires it and only then reuses the slot or the pipe. A stamp for call n serves as
+ *    writer acquires it and only then reuses the slot, region or pipe. A stamp for call n serves as
  *    well, for calls before n: it is released after all its owner's loads for those.
  *  - A stale stamp is never taken for a fresh one. Every member stamps every call and none runs
  *    more than 16 ahead, so slot n holds call n or call n - 16, and 16 bits tell them apart.
@@ -141,9 +141,9 @@ void channel_init(channel_t *channel, channel_member_t *members, int size, int r
 /* Only when no member can read this one's data any more. */
 void channel_cleanup(channel_t *channel);
 
-/* Begins a call, and stamps it at once if it fits its slot. `call` must stay valid until it is
- * over, and `signature` must be equal on all members. What the caller does between this and
- * channel_follow_up() is free: the stamp is on its way meanwhile. */
+/* Begins a call, and stamps it at once if it has one length and a free slot that holds it. `call`
+ * must stay valid until it is over, and `signature` must be equal on all members. What the caller
+ * does between this and channel_follow_up() is free: the stamp is on its way meanwhile. */
 void channel_begin(channel_t *channel, const call_t *call, uint64_t signature);
 
 /* The first once, and then the second, while they return UCC_INPROGRESS. After an error the channel

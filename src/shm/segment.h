@@ -16,7 +16,7 @@
 #define SEGMENT_NAME "tutti"
 
 /* Changes with the layout of anything that ranks share or send each other. */
-#define SEGMENT_MAGIC UINT64_C(0x7475747469000001)
+#define SEGMENT_MAGIC UINT64_C(0x7475747469000002)
 
 enum { SEGMENT_PAGE = 4096 };
 
