@@ -3,8 +3,6 @@
 
 #include "reduce/copy.h"
 
-#include <string.h>
-
 void exec_init(exec_t *exec, link_t *link)
 {
     *exec = (exec_t){.link = link, .culprit = -1};
@@ -17,7 +15,7 @@ static void copy(const exec_t *exec, span_t to, const char *from)
         copy_streaming(to.at, from, to.bytes);
         copy_streaming_fence();
     } else if (to.bytes > 0) {
-        memcpy(to.at, from, to.bytes);
+        copy_plain(to.at, from, to.bytes);
     }
 }
 

@@ -5,8 +5,9 @@
 
 #include <stddef.h>
 
-/* With vector moves, which are up to a tenth faster than memcpy's string instruction when another
- * core holds the lines. */
+/* With vector moves, not memcpy's string instruction. That is a tenth slower when another core
+ * holds the lines, and on AMD's Zen 3 five times slower if `to` lies just past `from` within a
+ * page. */
 void copy_plain(void *to, const void *from, size_t bytes);
 
 /* With stores that bypass the cache. */

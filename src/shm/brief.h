@@ -108,7 +108,7 @@ static ALWAYS_INLINE ucc_status_t brief_receive(const channel_t *channel, unsign
         const char *from = brief_input(channel, shape, call, source);
 
         if (to != from) {
-            copy_brief(to, from, block);
+            ((shape & SPILLS) ? copy_plain : copy_brief)(to, from, block);
         }
     }
     return UCC_OK;

@@ -1,5 +1,7 @@
 #include "shm/mailbox.h"
 
+#include "reduce/copy.h"
+
 #include <string.h>
 
 enum {
@@ -87,7 +89,7 @@ static bool write_packet(mailbox_t *mailbox, letter_t *letter)
     *packet = (packet_t){(uint32_t)letter->packet, (uint32_t)payload, letter->tag,
                          letter->data.bytes, letter->ticket};
     if (payload > 0) {
-        memcpy(packet + 1, letter->data.at + letter->done, payload);
+        copy_plain(packet + 1, letter->data.at + letter->done, payload);
         letter->done += payload;
     }
     atomic_store_explicit(&mailbox->mine->written, mailbox->written, memory_order_release);
@@ -163,7 +165,7 @@ static void claim(mailbox_t *mailbox, const packet_t *packet)
 static void fill(letter_t *letter, const packet_t *packet)
 {
     if (packet->payload > 0) {
-        memcpy(letter->data.at + letter->done, packet + 1, packet->payload);
+        copy_plain(letter->data.at + letter->done, packet + 1, packet->payload);
         letter->done += packet->payload;
     }
     if (letter->done == letter->data.bytes) {
