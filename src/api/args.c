@@ -233,7 +233,7 @@ static ucc_status_t cut_source(reader_t *reader, const side_t *whole, const void
 {
     call_t *call  = &reader->request->call;
     size_t size   = (size_t)call->size;
-    span_t *spans = request_alloc(reader->request, size * sizeof(*spans));
+    span_t *spans = side_spans(reader, SIDE_SRC);
     size_t offset = 0;
 
     if (spans == NULL) {

@@ -233,41 +233,57 @@ static ucc_status_t count_packed(const reader_t *reader, const ucc_coll_buffer_i
     return UCC_OK;
 }
 
-ucc_status_t side_read_vector(reader_t *reader, const ucc_coll_buffer_info_v_t *info,
-                              side_name_t name, layout_t *layout)
+/* The base and the element of any v side. */
+static NOINLINE ucc_status_t measure_vector(reader_t *reader, const ucc_coll_buffer_info_v_t *info,
+                                            side_name_t name, side_t *side)
 {
-    int size            = reader->request->call.size;
-    side_t side         = {.base = info->buffer};
     ucc_status_t status = check_kind(reader, name, info->datatype, info->mem_type);
-    span_t *spans       = request_alloc(reader->request, (size_t)size * sizeof(*spans));
 
     if ((status == UCC_OK) && ((info->counts == NULL) || (info->displacements == NULL))) {
         return side_refuse(reader, UCC_ERR_INVALID_PARAM, "%s.%s is NULL", side_names[name],
                            (info->counts == NULL) ? "counts" : "displacements");
     }
-    if ((status == UCC_OK) && (spans == NULL)) {
+    if ((status == UCC_OK) && needs_packing(generic_of(info->datatype))) {
+        status = count_packed(reader, info, name, &side->count);
+    }
+    return (status == UCC_OK) ? measure(reader, info->datatype, name, side) : status;
+}
+
+ucc_status_t side_read_vector(reader_t *reader, const ucc_coll_buffer_info_v_t *info,
+                              side_name_t name, layout_t *layout)
+{
+    span_t *spans = side_spans(reader, name);
+    side_t side   = {.base = info->buffer};
+
+    if (unlikely(spans == NULL)) {
         return side_refuse(reader, UCC_ERR_NO_MEMORY, "out of memory");
     }
-    if ((status == UCC_OK) && needs_packing(generic_of(info->datatype))) {
-        status = count_packed(reader, info, name, &side.count);
-    }
-    if (status == UCC_OK) {
-        status = measure(reader, info->datatype, name, &side);
-    }
-    for (int rank = 0; (rank < size) && (status == UCC_OK); rank++) {
-        uint64_t offset = displacement_at(reader, info->displacements, rank) * side.element;
+    if (likely(is_predefined(info->datatype) && is_on_host(reader, info->mem_type) &&
+               (info->counts != NULL) && (info->displacements != NULL))) {
+        side.element = reduce_type_size[info->datatype >> UCC_DATATYPE_SHIFT];
+    } else {
+        ucc_status_t status = measure_vector(reader, info, name, &side);
 
-        /* NOLINTNEXTLINE(performance-no-int-to-ptr): the base may be NULL */
-        spans[rank].at = (char *)((uintptr_t)side.base + offset);
-        if (__builtin_mul_overflow(side_count_at(reader, info->counts, rank), side.element,
-                                   &spans[rank].bytes) ||
-            (spans[rank].bytes > MAX_BUFFER_BYTES)) {
-            status = refuse_size(reader, name);
-        } else if ((spans[rank].at == NULL) && (spans[rank].bytes > 0)) {
-            status =
-                side_refuse(reader, UCC_ERR_INVALID_PARAM, "%s.buffer is NULL", side_names[name]);
+        if (status != UCC_OK) {
+            return status;
         }
     }
+    for (int rank = 0, size = reader->request->call.size; rank < size; rank++) {
+        uint64_t offset = displacement_at(reader, info->displacements, rank) * side.element;
+        /* NOLINTNEXTLINE(performance-no-int-to-ptr): the base may be NULL */
+        span_t span = {.at = (char *)((uintptr_t)side.base + offset)};
+
+        if (__builtin_mul_overflow(side_count_at(reader, info->counts, rank), side.element,
+                                   &span.bytes) ||
+            (span.bytes > MAX_BUFFER_BYTES)) {
+            return refuse_size(reader, name);
+        }
+        if ((span.at == NULL) && (span.bytes > 0)) {
+            return side_refuse(reader, UCC_ERR_INVALID_PARAM, "%s.buffer is NULL",
+                               side_names[name]);
+        }
+        spans[rank] = span;
+    }
     *layout = (layout_t){.spans = spans};
-    return status;
+    return UCC_OK;
 }

@@ -35,7 +35,7 @@ ucc_status_t side_refuse(const reader_t *reader, ucc_status_t status, const char
 ucc_status_t side_read_any(reader_t *reader, const ucc_coll_buffer_info_t *info, side_name_t name,
                            side_t *side);
 
-/* Copies the arrays into spans. */
+/* Copies the arrays into spans. Not for reductions. */
 ucc_status_t side_read_vector(reader_t *reader, const ucc_coll_buffer_info_v_t *info,
                               side_name_t name, layout_t *layout);
 
@@ -60,6 +60,23 @@ static inline bool is_predefined(ucc_datatype_t type)
            ((type >> UCC_DATATYPE_SHIFT) < UCC_DT_PREDEFINED_LAST);
 }
 
+static ALWAYS_INLINE bool is_on_host(const reader_t *reader, ucc_memory_type_t memory)
+{
+    return (memory == UCC_MEMORY_TYPE_HOST) ||
+           ((memory == UCC_MEMORY_TYPE_UNKNOWN) &&
+            device_is_ruled_out(&reader->request->team->context->device));
+}
+
+/* Room for a span per rank, or NULL. */
+static inline span_t *side_spans(const reader_t *reader, side_name_t name)
+{
+    request_t *request = reader->request;
+
+    return (request->call.size <= FEW_RANKS)
+               ? request->few_spans[name]
+               : request_alloc(request, (size_t)request->call.size * sizeof(span_t));
+}
+
 /* Takes the common case itself: a predefined type, host memory, and nothing to refuse. */
 static ALWAYS_INLINE ucc_status_t side_read(reader_t *reader, const ucc_coll_buffer_info_t *info,
                                             side_name_t name, side_t *side)
@@ -69,10 +86,7 @@ static ALWAYS_INLINE ucc_status_t side_read(reader_t *reader, const ucc_coll_buf
     size_t element;
 
     if (unlikely(!is_predefined(info->datatype) || (info->buffer == NULL) ||
-                 (info->count > UINT32_MAX) ||
-                 ((info->mem_type != UCC_MEMORY_TYPE_HOST) &&
-                  ((info->mem_type != UCC_MEMORY_TYPE_UNKNOWN) ||
-                   !device_is_ruled_out(&reader->request->team->context->device))))) {
+                 (info->count > UINT32_MAX) || !is_on_host(reader, info->mem_type))) {
         return reader->hurries ? UCC_INPROGRESS : side_read_any(reader, info, name, side);
     }
     element = reduce_type_size[index];

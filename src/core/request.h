@@ -45,6 +45,8 @@ enum {
 /* A report names all ranks that have not arrived only if asking all of them is cheap. */
 enum { MAX_POLLED_TEAM = 256 };
 
+enum { FEW_RANKS = 8 };
+
 /* What the watch remembers of a request that takes a while. */
 typedef struct {
     double quiet_since; /* the last time that it moved, or 0 if it has just done so */
@@ -84,6 +86,7 @@ struct request {
     exec_t exec;
     uint64_t gpu_mark; /* of the latest work that it gave the GPU, in this life or an earlier one */
     list_t engine_link;
+    span_t few_spans[2][FEW_RANKS]; /* for each side of a v call, which then needs no pool block */
 };
 
 /* ---- request.c: making and freeing ---- */

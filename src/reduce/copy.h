@@ -3,12 +3,29 @@
 #ifndef TUTTI_REDUCE_COPY_H
 #define TUTTI_REDUCE_COPY_H
 
-#include <stddef.h>
+#include "base/compiler.h"
+
+#include <string.h>
 
 /* With vector moves, not memcpy's string instruction. That is a tenth slower when another core
  * holds the lines, and on AMD's Zen 3 five times slower if `to` lies just past `from` within a
  * page. */
 void copy_plain(void *to, const void *from, size_t bytes);
+
+/* The same, where a word or two is likely: a call costs more than those. */
+static ALWAYS_INLINE void copy_short(void *to, const void *from, size_t bytes)
+{
+    if (bytes - 8 <= 8) {
+        memcpy(to, from, 8);
+        memcpy((char *)to + bytes - 8, (const char *)from + bytes - 8, 8);
+    } else if (bytes == 4) {
+        memcpy(to, from, 4);
+    } else if (bytes >= KIB) {
+        copy_plain(to, from, bytes);
+    } else if (bytes > 0) {
+        memcpy(to, from, bytes);
+    }
+}
 
 /* With stores that bypass the cache. */
 void copy_streaming(void *to, const void *from, size_t bytes);

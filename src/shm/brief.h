@@ -7,21 +7,6 @@
 #include "shm/channel_internal.h"
 #include "shm/shape.h"
 
-#include <string.h>
-
-/* A call of memcpy costs more than a word or two. */
-static ALWAYS_INLINE void copy_brief(void *to, const void *from, size_t bytes)
-{
-    if (bytes - 8 <= 8) {
-        memcpy(to, from, 8);
-        memcpy((char *)to + bytes - 8, (const char *)from + bytes - 8, 8);
-    } else if (bytes == 4) {
-        memcpy(to, from, 4);
-    } else if (bytes > 0) {
-        memcpy(to, from, bytes);
-    }
-}
-
 static ALWAYS_INLINE void brief_write(unsigned shape, const call_t *call, char *to,
                                       void (*copy)(void *, const void *, size_t))
 {
@@ -48,7 +33,7 @@ static ALWAYS_INLINE bool brief_send(channel_t *channel, unsigned shape, const c
         return true;
     }
     if (!(shape & SPILLS)) {
-        brief_write(shape, call, channel_own_slot(channel)->data, copy_brief);
+        brief_write(shape, call, channel_own_slot(channel)->data, copy_short);
         return true;
     }
     room_find(channel);
@@ -108,7 +93,7 @@ static ALWAYS_INLINE ucc_status_t brief_receive(const channel_t *channel, unsign
         const char *from = brief_input(channel, shape, call, source);
 
         if (to != from) {
-            ((shape & SPILLS) ? copy_plain : copy_brief)(to, from, block);
+            copy_short(to, from, block);
         }
     }
     return UCC_OK;

@@ -128,9 +128,9 @@ static ALWAYS_INLINE ucc_status_t collect_stamps(channel_t *channel, const patte
     return UCC_OK;
 }
 
-ucc_status_t channel_collect_stamps(channel_t *channel)
+ucc_status_t channel_collect_stamps(channel_t *channel, unsigned polls)
 {
-    return collect_stamps(channel, &channel->pattern, channel->next_source, 0);
+    return collect_stamps(channel, &channel->pattern, channel->next_source, polls);
 }
 
 static ALWAYS_INLINE ucc_status_t brief_read(channel_t *channel, unsigned shape,

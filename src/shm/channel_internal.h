@@ -80,7 +80,7 @@ static inline void channel_light_beacon(const channel_t *channel, size_t read)
 bool channel_has_passed(channel_t *channel, uint64_t needed);
 
 /* UCC_OK once every source has stamped the current call alike. */
-ucc_status_t channel_collect_stamps(channel_t *channel);
+ucc_status_t channel_collect_stamps(channel_t *channel, unsigned polls);
 
 /* ---- room.c ---- */
 

@@ -9,20 +9,22 @@
 
 enum { PIECE = KIB };
 
+/* In a v call, what `source` says that it sends to this member. */
+static size_t length_from(const channel_t *channel, int source)
+{
+    const char *lengths = channel_region_of(channel, source) - pipe_lengths_bytes(channel);
+
+    return ((const uint64_t *)lengths)[pattern_pipe(&channel->pattern, source, channel->rank)];
+}
+
 ucc_status_t drain_check_lengths(channel_t *channel)
 {
     const pattern_t *pattern = &channel->pattern;
 
     for (int source = pattern->first_source; source < pattern->end_source; source++) {
         size_t expected = pattern_block_from(pattern, channel->call, source).bytes;
-        size_t pipe     = pattern_pipe(pattern, source, channel->rank);
-        size_t sent;
+        size_t sent     = (source == channel->rank) ? expected : length_from(channel, source);
 
-        if (source == channel->rank) {
-            continue;
-        }
-        sent = ((const uint64_t *)(channel_region_of(channel, source) -
-                                   pipe_lengths_bytes(channel)))[pipe];
         if (sent != expected) {
             channel->culprit        = source;
             channel->bytes_sent     = sent;
@@ -31,6 +33,32 @@ ucc_status_t drain_check_lengths(channel_t *channel)
         }
     }
     return UCC_OK;
+}
+
+bool drain_whole(const channel_t *channel)
+{
+    const pattern_t *pattern = &channel->pattern;
+
+    for (int source = pattern->first_source; source < pattern->end_source; source++) {
+        span_t block       = pattern_block_from(pattern, channel->call, source);
+        const slot_t *slot = channel_slot(channel, source);
+        size_t pipe        = pattern_pipe(pattern, source, channel->rank);
+        const char *from;
+
+        if (source == channel->rank) {
+            from = pattern_block_for(pattern, channel->call, source).at;
+        } else if ((atomic_load_explicit(&slot->produced, memory_order_acquire) == EVERYTHING) &&
+                   (block.bytes <= slot->window) &&
+                   (!pattern->varies || (length_from(channel, source) == block.bytes))) {
+            from = channel_region_of(channel, source) + pipe * slot->window;
+        } else {
+            return false;
+        }
+        if (from != block.at) {
+            copy_short(block.at, from, block.bytes);
+        }
+    }
+    return true;
 }
 
 size_t drain_readable(const channel_t *channel)

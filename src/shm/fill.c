@@ -119,10 +119,30 @@ void fill_some(channel_t *channel, fill_t *fill, size_t most)
     }
 }
 
+/* Blocks that fit one chunk and their pipes, as those of most v calls do. */
+static void fill_whole(channel_t *channel)
+{
+    stream_t *stream = &channel->stream;
+    size_t n_pipes   = channel_pipe_count(channel);
+    size_t bytes     = stream->to_send * n_pipes;
+    bool streams     = (bytes > SLOT_DATA) && room_wants_streaming(channel, bytes);
+
+    for (size_t pipe = 0; pipe < n_pipes; pipe++) {
+        span_t block = pipe_block(channel, pipe);
+
+        (streams ? copy_streaming : copy_short)(stream->pipes + pipe * stream->window, block.at,
+                                                block.bytes);
+    }
+    if (streams) {
+        copy_streaming_fence();
+    }
+    stream->sent = stream->to_send;
+    atomic_store_explicit(&channel_own_slot(channel)->produced, EVERYTHING, memory_order_relaxed);
+}
+
 bool fill_open(channel_t *channel)
 {
     stream_t *stream = &channel->stream;
-    slot_t *slot     = channel_own_slot(channel);
     uint64_t *lengths;
     fill_t fill;
 
@@ -135,12 +155,12 @@ bool fill_open(channel_t *channel)
         lengths[pipe] = pipe_block(channel, pipe).bytes;
     }
     stream->may_send = stream->window;
-    if (fill_begin(channel, &fill)) {
+    if (stream->to_send <= min_size(stream->chunk, stream->window)) {
+        fill_whole(channel);
+    } else if (fill_begin(channel, &fill)) {
         fill_some(channel, &fill, SIZE_MAX);
-    } else {
-        atomic_store_explicit(&slot->produced, EVERYTHING, memory_order_relaxed);
     }
     channel_set_region(channel, stream->pipes);
-    slot->window = (uint32_t)stream->window;
+    channel_own_slot(channel)->window = (uint32_t)stream->window;
     return true;
 }

@@ -69,6 +69,10 @@ void fill_some(channel_t *channel, fill_t *fill, size_t most);
 /* Compares the lengths that the sources of a v call send with those expected here. */
 ucc_status_t drain_check_lengths(channel_t *channel);
 
+/* Copies the whole result if every source has written its block whole, and is of the expected
+ * length. Otherwise false, and what it has copied by then is copied again. */
+bool drain_whole(const channel_t *channel);
+
 /* How much can be read in one go from every source. */
 size_t drain_readable(const channel_t *channel);
 

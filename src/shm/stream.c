@@ -85,7 +85,7 @@ static ucc_status_t close_stream(const channel_t *channel, ucc_status_t status)
 
 static ucc_status_t meet_sources(channel_t *channel)
 {
-    ucc_status_t status = channel_collect_stamps(channel);
+    ucc_status_t status = channel_collect_stamps(channel, 0);
 
     if ((status == UCC_OK) && channel->pattern.varies) {
         status = drain_check_lengths(channel);
@@ -100,11 +100,32 @@ static ucc_status_t meet_sources(channel_t *channel)
     return status;
 }
 
+/* All is sent, and what is left is to copy one chunk, which may well come with the stamps. */
+static bool may_end_at_once(const channel_t *channel)
+{
+    const stream_t *stream = &channel->stream;
+
+    return (channel->state == CHANNEL_STAMPS) && (stream->sent == stream->to_send) &&
+           (stream->to_read <= stream->chunk) && (channel->call->reducer == NULL) &&
+           !stream->bypasses_cache;
+}
+
 ucc_status_t stream_progress(channel_t *channel, unsigned polls)
 {
     stream_t *stream  = &channel->stream;
     unsigned patience = polls / POLLS_A_TURN;
 
+    if (may_end_at_once(channel)) {
+        ucc_status_t status = channel_collect_stamps(channel, polls);
+
+        if (status != UCC_OK) {
+            return status;
+        }
+        if (drain_whole(channel)) {
+            channel_light_beacon(channel, 0);
+            return close_stream(channel, UCC_OK);
+        }
+    }
     for (int chunks = 0; chunks < CHUNKS_AT_ONCE;) {
         fill_t fill;
         bool sent = fill_begin(channel, &fill);
