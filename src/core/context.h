@@ -93,7 +93,8 @@ ucc_status_t identity_create(context_t *context);
 /* Adds the cache and NUMA node to the card. Takes milliseconds, the first time in a process. */
 void identity_locate(card_t *card);
 
-/* Sets the context's patience, from how many of its peers want its CPUs. */
+/* Sets the context's patience and its lanes' `is_crowded`, from how many of its peers want its
+ * CPUs. */
 void identity_count_rivals(context_t *context);
 
 /* ---- polling.c and sleep.c; these take the lock themselves ---- */

@@ -196,4 +196,5 @@ void identity_count_rivals(context_t *context)
     } else {
         context->patience = (context->options.yield == SWITCH_YES) ? 0 : UINT_MAX;
     }
+    context->lanes.is_crowded = (context->patience == 0);
 }

@@ -102,7 +102,7 @@ static ucc_status_t open_channel(context_t *context, route_t *route, int index,
         char *segment = members[rank].peer->segment.base;
         char *page    = segment + badges[rank].block + page_offset(context, route, index);
 
-        views[i] = (channel_member_t){(channel_page_t *)page, segment, 0};
+        views[i] = (channel_member_t){.page = (channel_page_t *)page, .segment = segment};
     }
     channel_init(channel, views, group->size, group->rank, hash_add(key, (uint64_t)index),
                  &context->lanes);

@@ -66,7 +66,7 @@ typedef struct {
 typedef struct {
     channel_page_t *page;
     char *segment;
-    uint64_t beacon; /* as last seen */
+    distance_t distance;
 } channel_member_t;
 
 /* What a call is waiting for. */

@@ -90,8 +90,8 @@ size_t room_find(channel_t *channel);
 /* NULL while earlier calls' data is in the way. It never waits for another team. */
 char *room_claim(channel_t *channel, size_t bytes);
 
-/* Whether to write the next `bytes` with non-temporal stores. Call it once a chunk. */
-bool room_wants_streaming(channel_t *channel, size_t bytes);
+/* Call before each chunk is written. Now and then it measures the distance to a reader. */
+void room_note_chunk(channel_t *channel);
 
 /* Takes back from their last readers the lines that one more call of `bytes` would write. */
 void room_reclaim_next(const channel_t *channel, size_t bytes);

@@ -45,6 +45,15 @@ static size_t slowest_reader(const channel_t *channel)
     return (slowest < 0) ? 0 : (size_t)slowest;
 }
 
+/* Whether a pipe takes its part of a chunk, of `bytes` in each pipe, by non-temporal stores. */
+static bool streams_into(const channel_t *channel, size_t pipe, size_t bytes)
+{
+    const distance_t *reader =
+        channel->pattern.personal ? &channel->members[pipe_reader(channel, pipe)].distance : NULL;
+
+    return stager_streams(&channel->stager, reader, bytes * channel_pipe_count(channel));
+}
+
 static void aim(const channel_t *channel, fill_t *fill)
 {
     const stream_t *stream = &channel->stream;
@@ -52,8 +61,10 @@ static void aim(const channel_t *channel, fill_t *fill)
 
     fill->left = block_clip(block, stream->sent, fill->bytes);
     if (fill->left > 0) {
-        fill->to   = stream->pipes + fill->pipe * stream->window + fill->at;
-        fill->from = block.at + stream->sent;
+        fill->to      = stream->pipes + fill->pipe * stream->window + fill->at;
+        fill->from    = block.at + stream->sent;
+        fill->streams = streams_into(channel, fill->pipe, fill->bytes);
+        fill->has_streamed |= fill->streams;
     }
 }
 
@@ -75,9 +86,8 @@ bool fill_begin(channel_t *channel, fill_t *fill)
             return false;
         }
     }
-    *fill = (fill_t){.bytes   = bytes,
-                     .at      = at,
-                     .streams = room_wants_streaming(channel, bytes * channel_pipe_count(channel))};
+    room_note_chunk(channel);
+    *fill = (fill_t){.bytes = bytes, .at = at};
     aim(channel, fill);
     return true;
 }
@@ -86,7 +96,7 @@ static void publish_chunk(channel_t *channel, fill_t *fill)
 {
     stream_t *stream = &channel->stream;
 
-    if (fill->streams) {
+    if (fill->has_streamed) {
         copy_streaming_fence();
     }
     stream->sent += fill->bytes;
@@ -122,18 +132,25 @@ void fill_some(channel_t *channel, fill_t *fill, size_t most)
 /* Blocks that fit one chunk and their pipes, as those of most v calls do. */
 static void fill_whole(channel_t *channel)
 {
-    stream_t *stream = &channel->stream;
-    size_t n_pipes   = channel_pipe_count(channel);
-    size_t bytes     = stream->to_send * n_pipes;
-    bool streams     = (bytes > SLOT_DATA) && room_wants_streaming(channel, bytes);
+    stream_t *stream  = &channel->stream;
+    size_t n_pipes    = channel_pipe_count(channel);
+    bool has_streamed = false;
 
+    if (stream->to_send * n_pipes > SLOT_DATA) {
+        room_note_chunk(channel);
+    }
     for (size_t pipe = 0; pipe < n_pipes; pipe++) {
         span_t block = pipe_block(channel, pipe);
+        char *to     = stream->pipes + pipe * stream->window;
 
-        (streams ? copy_streaming : copy_short)(stream->pipes + pipe * stream->window, block.at,
-                                                block.bytes);
+        if (streams_into(channel, pipe, stream->to_send)) {
+            copy_streaming(to, block.at, block.bytes);
+            has_streamed = true;
+        } else {
+            copy_short(to, block.at, block.bytes);
+        }
     }
-    if (streams) {
+    if (has_streamed) {
         copy_streaming_fence();
     }
     stream->sent = stream->to_send;

@@ -17,6 +17,7 @@ typedef struct {
     unsigned count;
     unsigned limit;
     option_switch_t streaming;
+    bool is_crowded;    /* ranks take turns on the CPUs */
     size_t cache_bytes; /* of the last level */
 } lane_pool_t;
 

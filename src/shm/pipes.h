@@ -11,17 +11,23 @@
 typedef struct {
     size_t bytes; /* of each pipe; 0 once the chunk is published, or if there is none */
     size_t at;    /* in each pipe */
-    bool streams;
+    bool has_streamed;
     size_t pipe;
+    bool streams;
     char *to;
     const char *from;
     size_t left; /* for this pipe */
 } fill_t;
 
+/* Of a personal pipe. */
+static inline int pipe_reader(const channel_t *channel, size_t pipe)
+{
+    return (int)pipe + ((int)pipe >= channel->rank);
+}
+
 static inline span_t pipe_block(const channel_t *channel, size_t pipe)
 {
-    return pattern_block_for(&channel->pattern, channel->call,
-                             (int)pipe + ((int)pipe >= channel->rank));
+    return pattern_block_for(&channel->pattern, channel->call, pipe_reader(channel, pipe));
 }
 
 /* In v calls each block's length lies just before the pipes, for readers to check. */
@@ -79,7 +85,7 @@ size_t drain_readable(const channel_t *channel);
 /* Whether chunks are best written and read in turns, a piece at a time. */
 static inline bool drain_interleaves(const channel_t *channel)
 {
-    return channel->stream.two_way && stager_streams(&channel->stager, channel->stream.chunk);
+    return channel->stream.two_way && stager_streams(&channel->stager, NULL, channel->stream.chunk);
 }
 
 /* Copies or reduces that much into the result, and goes on with `fill` in between. */

@@ -56,22 +56,23 @@ static NOINLINE void measure_distance(channel_t *channel)
                                                                      : stager->reader + 1;
     } while ((stager->reader == channel->rank) || (stager->reader < pattern->first_reader));
     reader = &channel->members[stager->reader];
-    stager_measure(stager, &reader->page->beacon, &reader->beacon, channel->lane.base);
+    stager_measure(stager, &reader->page->beacon, &reader->distance, channel->lane.base);
 }
 
-bool room_wants_streaming(channel_t *channel, size_t bytes)
+void room_note_chunk(channel_t *channel)
 {
-    if ((channel->lane.base != NULL) && unlikely(stager_is_curious(&channel->stager))) {
+    if ((channel->lane.base != NULL) &&
+        unlikely(stager_is_curious(&channel->stager, channel_pipe_count(channel)))) {
         measure_distance(channel);
     }
-    return stager_streams(&channel->stager, bytes);
 }
 
 void room_reclaim_next(const channel_t *channel, size_t bytes)
 {
     const lane_user_t *lane = &channel->lane;
 
-    if ((bytes <= RECLAIMED) && (lane->base != NULL) && !stager_streams(&channel->stager, bytes)) {
+    if ((bytes <= RECLAIMED) && (lane->base != NULL) &&
+        !stager_streams(&channel->stager, NULL, bytes)) {
         for (size_t at = 0; at < bytes; at += CACHE_LINE) {
             cpu_prefetch_for_write(lane->base + (lane->head + at) % LANE_BYTES);
         }

@@ -9,9 +9,10 @@
 #include <x86intrin.h>
 
 enum {
-    MAX_VOTES     = 2,  /* so one odd sample changes nothing, and three in a row do */
-    SETTLED_PAUSE = 32, /* chunks between samples that agree: a sample costs up to 0.2 us */
-    CALIBRATIONS  = 32
+    MAX_VOTES = 2, /* so one odd sample changes nothing, and three in a row do */
+    SETTLED_PAUSE =
+        32, /* chunks of a pipe between samples that agree: a sample costs up to 0.2 us */
+    CALIBRATIONS = 32
 };
 
 static uint64_t time_load(const _Atomic uint64_t *word, uint64_t *value)
@@ -51,7 +52,7 @@ static uint64_t calibrate(const char *lane)
     return hit + (max_size(miss, hit) - hit) * 7 / 8;
 }
 
-void stager_measure(stager_t *stager, const _Atomic uint64_t *beacon, uint64_t *seen,
+void stager_measure(stager_t *stager, const _Atomic uint64_t *beacon, distance_t *reader,
                     const char *lane)
 {
     static _Atomic uint64_t distant;
@@ -59,17 +60,20 @@ void stager_measure(stager_t *stager, const _Atomic uint64_t *beacon, uint64_t *
     int vote;
 
     stager->countdown = 1;
-    if (value == *seen) {
+    if (value == reader->beacon) {
         return;
     }
-    *seen = value;
+    reader->beacon = value;
     if (atomic_load_explicit(&distant, memory_order_relaxed) == 0) {
         atomic_store_explicit(&distant, calibrate(lane), memory_order_relaxed);
     }
     vote = (ticks > atomic_load_explicit(&distant, memory_order_relaxed)) ? 1 : -1;
-    if (stager->votes == vote * MAX_VOTES) {
+    if (reader->votes == vote * MAX_VOTES) {
         stager->countdown = SETTLED_PAUSE;
     } else {
+        reader->votes += vote;
+    }
+    if (stager->votes != vote * MAX_VOTES) {
         stager->votes += vote;
     }
 }
@@ -77,13 +81,13 @@ void stager_measure(stager_t *stager, const _Atomic uint64_t *beacon, uint64_t *
 #else
 
 /* Other CPUs have no non-temporal copy here, so there is nothing to choose. */
-void stager_measure(stager_t *stager, const _Atomic uint64_t *beacon, uint64_t *seen,
+void stager_measure(stager_t *stager, const _Atomic uint64_t *beacon, distance_t *reader,
                     const char *lane)
 {
     (void)beacon;
-    (void)seen;
+    (void)reader;
     (void)lane;
-    stager->countdown = UINT_MAX;
+    stager->countdown = INT_MAX;
 }
 
 #endif

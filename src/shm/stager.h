@@ -5,7 +5,7 @@
  * of memory, take half the time. A virtual machine's topology does not say which holds, and it
  * changes as the machine runs. But how a writer stores is its own affair, so it measures: now and
  * then it times the load of a line that a reader has written. If that is about as slow as a load
- * from memory, it streams. */
+ * from memory, it streams to that reader. A pipe that all read follows the latest few samples. */
 #ifndef TUTTI_SHM_STAGER_H
 #define TUTTI_SHM_STAGER_H
 
@@ -13,10 +13,16 @@
 
 #include <stdatomic.h>
 
+/* What a writer has learnt of one reader. */
+typedef struct {
+    uint64_t beacon; /* as last seen */
+    int votes;       /* above zero for streaming, and zero while that is open */
+} distance_t;
+
 typedef struct {
     option_switch_t setting;
-    int votes; /* above zero for streaming */
-    unsigned countdown;
+    int votes; /* over all readers */
+    int countdown;
     int reader; /* whose beacon is timed next */
 } stager_t;
 
@@ -26,20 +32,28 @@ static inline void stager_init(stager_t *stager, option_switch_t setting)
 }
 
 /* Call once a chunk. */
-static inline bool stager_is_curious(stager_t *stager)
+static inline bool stager_is_curious(stager_t *stager, size_t n_pipes)
 {
-    return (stager->setting == SWITCH_AUTO) && (stager->countdown-- == 0);
+    if (stager->setting != SWITCH_AUTO) {
+        return false;
+    }
+    stager->countdown -= (int)n_pipes;
+    return stager->countdown < 0;
 }
 
-/* Times a load of `beacon`. That counts only if its owner has changed it since `*seen`. The first
- * that counts in a process also times loads from the memory of `lane`. */
-void stager_measure(stager_t *stager, const _Atomic uint64_t *beacon, uint64_t *seen,
+/* Times a load of `beacon`. That counts only if its owner has changed it since the last time. The
+ * first that counts in a process also times loads from the memory of `lane`. */
+void stager_measure(stager_t *stager, const _Atomic uint64_t *beacon, distance_t *reader,
                     const char *lane);
 
-static inline bool stager_streams(const stager_t *stager, size_t bytes)
+/* For a chunk of `bytes` in all. `reader` is NULL for a pipe that has several. */
+static inline bool stager_streams(const stager_t *stager, const distance_t *reader, size_t bytes)
 {
     /* Below this, the fence and the trip to memory cost more than they save. */
-    return (stager->votes > 0) && (bytes >= 3 * KIB);
+    if (bytes < 3 * KIB) {
+        return false;
+    }
+    return (((reader != NULL) && (reader->votes != 0)) ? reader->votes : stager->votes) > 0;
 }
 
 #endif

@@ -19,6 +19,8 @@
 enum {
     CHUNK     = 32 * KIB, /* over all pipes: staged and read while it is in the L1 or L2 */
     MIN_CHUNK = 16 * KIB, /* of one pipe: shorter runs defeat the prefetcher */
+    CROWDED_CHUNK =
+        64 * KIB, /* of one pipe, when each wait for a chunk may cost a context switch */
 
     POLLS_A_TURN   = 16, /* what a fruitless turn of stream_progress() costs */
     CHUNKS_AT_ONCE = 16  /* then other requests get their turn */
@@ -49,16 +51,22 @@ static void measure_blocks(channel_t *channel)
          (channel->call->dst.base != pattern_block_for(pattern, channel->call, channel->rank).at));
 }
 
+static size_t chunk_bytes(const channel_t *channel)
+{
+    if (channel->lane.pool->is_crowded) {
+        return CROWDED_CHUNK;
+    }
+    return (channel->size == 2) ? CHUNK : max_size(CHUNK / channel_pipe_count(channel), MIN_CHUNK);
+}
+
 bool stream_open(channel_t *channel)
 {
     stream_t *stream = &channel->stream;
 
     measure_blocks(channel);
-    stream->sent  = 0;
-    stream->read  = 0;
-    stream->chunk = round_down_to_units(
-        channel->call,
-        (channel->size == 2) ? CHUNK : max_size(CHUNK / channel_pipe_count(channel), MIN_CHUNK));
+    stream->sent    = 0;
+    stream->read    = 0;
+    stream->chunk   = round_down_to_units(channel->call, chunk_bytes(channel));
     stream->two_way = (stream->to_send > stream->chunk) &&
                       (channel->pattern.end_source - channel->pattern.first_source > 1);
     return !channel->pattern.sends || fill_open(channel);
