@@ -97,7 +97,7 @@ typedef struct {
     size_t to_send, sent, may_send; /* offsets within a block, common to all pipes */
     size_t to_read, read;
     bool bypasses_cache;
-    bool two_way; /* this member both writes and reads others, for more than one chunk */
+    bool two_way; /* this member both writes and reads others, for more than two chunks */
 } stream_t;
 
 typedef struct channel {
