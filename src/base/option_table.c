@@ -19,8 +19,8 @@ const option_t option_table[] = {
     {"STALL_TIME", FIELD(time, stall_time), .initial = "60s", .min = "1ms", .max = "inf",
      .doc = "A collective that has waited this long is reported in the log."},
     {"YIELD", FIELD(switch, yield), .initial = "auto",
-     .doc = "Yield the CPU when progress finds nothing to do. auto does so if a host's ranks "
-            "outnumber its CPUs."},
+     .doc = "Yield the CPU when progress finds nothing to do, and move data in longer chunks. "
+            "auto does so if a host's ranks outnumber its CPUs."},
     {"HOST_ID", FIELD(text, host_id), .initial = "",
      .doc = "Ranks with different values are treated as being on different hosts."},
 

@@ -18,7 +18,8 @@
  *    well, for calls before n: it is released after all its owner's loads for those.
  *  - A stale stamp is never taken for a fresh one. Every member stamps every call and none runs
  *    more than 16 ahead, so slot n holds call n or call n - 16, and 16 bits tell them apart.
- *  - `produced` shares its place with older calls' data, but is set before the stamp is released.
+ *  - `produced` shares its place with older calls' data, but is set before the stamp is released,
+ *    so that first store can be relaxed.
  *
  * Every edge is a release store read by an acquire load. Nothing needs a store to be ordered
  * before a later load, or two readers to see independent writes in one order. On x86-64 these are

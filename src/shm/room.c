@@ -61,8 +61,9 @@ static NOINLINE void measure_distance(channel_t *channel)
 
 void room_note_chunk(channel_t *channel)
 {
-    if ((channel->lane.base != NULL) &&
-        unlikely(stager_is_curious(&channel->stager, channel_pipe_count(channel)))) {
+    size_t n_pipes = channel->pattern.brief ? 1 : channel_pipe_count(channel);
+
+    if ((channel->lane.base != NULL) && unlikely(stager_is_curious(&channel->stager, n_pipes))) {
         measure_distance(channel);
     }
 }

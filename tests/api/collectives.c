@@ -55,18 +55,25 @@ static void large(team_t *world)
 /* Chunks are written and read in turns, in pieces that end on each block's own cache lines. */
 static void distant_cores(team_t *world)
 {
-    static const size_t bytes[]  = {32768, 32769, 33791, 33857, 65537, 140003};
-    static const size_t floats[] = {8193, 150001};
+    static const size_t bytes[]  = {32769, 131073, 132095, 132161};
+    static const size_t floats[] = {32769, 150001};
 
     sweep(world, UCC_DT_UINT8, bytes, COUNT_OF(bytes));
     sweep(world, UCC_DT_FLOAT32, floats, COUNT_OF(floats));
 }
 
-/* Ranks that have a core each use shorter chunks. Few calls, since these may not have one. */
-static void dedicated_chunks(team_t *world)
+static void yield_unless_first(int rank, int size)
 {
-    call_run(world, (spec_t){UCC_COLL_TYPE_ALLTOALLV, .count = 20001, .type = UCC_DT_INT32});
-    call_run(world, (spec_t){UCC_COLL_TYPE_ALLREDUCE, .count = 50001, .type = UCC_DT_INT32});
+    (void)size;
+    setenv("UCC_YIELD", (rank == 0) ? "n" : "y", 1);
+    setenv("UCC_SHM_STREAMING", (rank == 1) ? "n" : "y", 1);
+}
+
+/* Each rank chooses its chunks and its stores alone. Few calls, since one rank spins. */
+static void unequal_chunks(team_t *world)
+{
+    call_run(world, (spec_t){UCC_COLL_TYPE_ALLTOALLV, .count = 90001, .type = UCC_DT_INT32});
+    call_run(world, (spec_t){UCC_COLL_TYPE_ALLREDUCE, .count = 150001, .type = UCC_DT_INT32});
 }
 
 /* Such results are written with non-temporal stores, where the last-level cache is 32 MiB. */
@@ -233,7 +240,7 @@ static const test_case_t cases[] = {
     {CASE(large), .sizes = {3, 4}, .only = "shm ucp hosts groups"},
     {CASE(small), .sizes = {2, 3}, .only = "shm narrow", .env = "UCC_SHM_STREAMING=y"},
     {CASE(distant_cores), .sizes = {2, 3, 5}, .only = "shm narrow", .env = "UCC_SHM_STREAMING=y"},
-    {CASE(dedicated_chunks), .sizes = {3}, .only = "shm", .env = "UCC_YIELD=n"},
+    {CASE(unequal_chunks), .sizes = {3}, .only = "shm", .prepare = yield_unless_first},
     {CASE(beyond_the_cache), .sizes = {2}, .only = "shm"},
     {CASE(beyond_the_cache), .sizes = {2}, .only = "shm", .env = "UCC_SHM_STREAMING=y"},
     {CASE(many_ranks), .sizes = {13}, .only = "shm ucp hosts groups"},

@@ -1,25 +1,20 @@
 /* Facts about the machine, against hwloc's. */
 #include "base/machine.h"
+#include "unit.h"
 
 #include <hwloc.h>
-#include <setjmp.h>
-#include <stdarg.h>
 #include <stdio.h>
-
-#include <cmocka.h>
 
 static hwloc_obj_t cache;
 
-static void cache_is_that_of_one_die(void **state)
+UNIT_TEST(cache_is_that_of_one_die)
 {
-    (void)state;
     assert_int_equal(machine_cache_bytes(hwloc_bitmap_first(cache->cpuset)),
                      cache->attr->cache.size);
 }
 
-static void unknown_cpu_has_no_cache(void **state)
+UNIT_TEST(unknown_cpu_has_no_cache)
 {
-    (void)state;
     assert_int_equal(machine_cache_bytes(1 << 20), 0);
 }
 
