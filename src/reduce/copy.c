@@ -75,6 +75,37 @@ void copy_plain(void *to, const void *from, size_t bytes)
     }
 }
 
+enum { RUNS = 4, RUN_STEP = 2 * CACHE_LINE };
+
+__attribute__((target("avx2"))) static void move_runs(char *to, const char *from, size_t run)
+{
+    for (size_t at = 0; at < run; at += RUN_STEP) {
+        for (size_t start = at; start < RUNS * run; start += run) {
+            _Pragma("GCC unroll 4") for (size_t k = 0; k < RUN_STEP / sizeof(__m256i); k++)
+            {
+                _mm256_storeu_si256((__m256i *)(to + start) + k,
+                                    _mm256_loadu_si256((const __m256i *)(from + start) + k));
+            }
+        }
+    }
+}
+
+void copy_from_memory(void *to, const void *from, size_t bytes)
+{
+    size_t begin = -(uintptr_t)to % CACHE_LINE;
+    size_t run;
+
+    /* Runs that share a page would share a prefetcher too. */
+    if ((bytes < RUNS * 4 * KIB) || !__builtin_cpu_supports("avx2")) {
+        copy_plain(to, from, bytes);
+        return;
+    }
+    run = (bytes - begin) / RUNS / RUN_STEP * RUN_STEP;
+    copy_cached(to, from, 0, begin);
+    move_runs((char *)to + begin, (const char *)from + begin, run);
+    copy_cached(to, from, begin + RUNS * run, bytes);
+}
+
 size_t copy_streaming_widest(void)
 {
     if (__builtin_cpu_supports("avx512f")) {
@@ -103,6 +134,11 @@ void copy_streaming_with(size_t width, void *to, const void *from, size_t bytes)
 #else
 
 void copy_plain(void *to, const void *from, size_t bytes)
+{
+    memcpy(to, from, bytes);
+}
+
+void copy_from_memory(void *to, const void *from, size_t bytes)
 {
     memcpy(to, from, bytes);
 }

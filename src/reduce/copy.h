@@ -27,6 +27,10 @@ static ALWAYS_INLINE void copy_short(void *to, const void *from, size_t bytes)
     }
 }
 
+/* For a source that is in no cache. It reads four runs abreast, which keeps more lines on their
+ * way. */
+void copy_from_memory(void *to, const void *from, size_t bytes);
+
 /* With stores that bypass the cache. */
 void copy_streaming(void *to, const void *from, size_t bytes);
 

@@ -41,7 +41,9 @@ static ALWAYS_INLINE bool brief_send(channel_t *channel, unsigned shape, const c
     if (region == NULL) {
         return false;
     }
-    room_note_chunk(channel);
+    if (bytes >= STAGER_LEAST) {
+        room_note_chunk(channel);
+    }
     if (stager_streams(&channel->stager, NULL, bytes)) {
         brief_write(shape, call, region, copy_streaming);
         copy_streaming_fence();

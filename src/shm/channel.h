@@ -59,7 +59,7 @@ typedef struct {
 
 typedef struct {
     _Atomic uint64_t position;
-    _Alignas(2 * CACHE_LINE) _Atomic uint64_t beacon; /* counts chunks read; see stager.h */
+    beacon_t beacon;
     slot_t slots[CHANNEL_SLOTS];
     char spare[]; /* the region of last resort, when there is no lane to be had */
 } channel_page_t;
@@ -97,8 +97,9 @@ typedef struct {
     size_t chunk;
     size_t to_send, sent, may_send; /* offsets within a block, common to all pipes */
     size_t to_read, read;
+    size_t kept; /* how much of its own block this member has copied while it sent */
     bool bypasses_cache;
-    bool two_way; /* this member both writes and reads others, for more than two chunks */
+    bool two_way; /* this member both writes and reduces, for more than two chunks */
 } stream_t;
 
 typedef struct channel {

@@ -70,7 +70,7 @@ static inline void channel_set_region(const channel_t *channel, const char *regi
 /* Gives the writers' stagers a fresh line to time. */
 static inline void channel_light_beacon(const channel_t *channel, size_t read)
 {
-    atomic_store_explicit(&channel->mine->beacon, position_of(channel->calls, read),
+    atomic_store_explicit(&channel->mine->beacon.count, position_of(channel->calls, read),
                           memory_order_relaxed);
 }
 

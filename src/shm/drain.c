@@ -1,13 +1,11 @@
 /* The reader's end of a stream.
  *
  * Between distant cores a chunk is written at the speed of memory's bandwidth, and read at that of
- * its latency. The two overlap if they take turns in small pieces: ask for the next piece of the
- * input, write a piece of the pipes, and then read the piece that was asked for a turn ago. */
+ * its latency. In a reduction the two overlap by taking turns: ask for the next piece of the input,
+ * write a piece of the pipes, and then reduce the piece that was asked for a turn ago. */
 #include "shm/pipes.h"
 
 #include "reduce/copy.h"
-
-enum { PIECE = KIB };
 
 /* In a v call, what `source` says that it sends to this member. */
 static size_t length_from(const channel_t *channel, int source)
@@ -35,6 +33,27 @@ ucc_status_t drain_check_lengths(channel_t *channel)
     return UCC_OK;
 }
 
+/* Copies the next `bytes` of a source's block, less what is in place already. */
+static ALWAYS_INLINE void copy_part(const channel_t *channel, int source, char *to,
+                                    const char *from, size_t bytes)
+{
+    const stream_t *stream = &channel->stream;
+    bool is_own            = (source == channel->rank);
+    size_t kept = (is_own && (stream->kept > stream->read)) ? stream->kept - stream->read : 0;
+
+    if ((to == from) || (kept >= bytes)) {
+        return;
+    }
+    if (stream->bypasses_cache) {
+        copy_streaming(to + kept, from + kept, bytes - kept);
+    } else if (!is_own &&
+               stager_streams(&channel->stager, &channel->members[source].distance, bytes)) {
+        copy_from_memory(to, from, bytes); /* it streams to us if we would to it */
+    } else {
+        copy_short(to + kept, from + kept, bytes - kept);
+    }
+}
+
 bool drain_whole(const channel_t *channel)
 {
     const pattern_t *pattern = &channel->pattern;
@@ -54,9 +73,7 @@ bool drain_whole(const channel_t *channel)
         } else {
             return false;
         }
-        if (from != block.at) {
-            copy_short(block.at, from, block.bytes);
-        }
+        copy_part(channel, source, block.at, from, block.bytes);
     }
     return true;
 }
@@ -102,11 +119,10 @@ static const char *input_from(const channel_t *channel, int source)
 /* Asks for the piece of each remote input that lies `ahead` bytes on, and writes one of its own. */
 static void take_turn(channel_t *channel, const void *const *inputs, size_t ahead, fill_t *fill)
 {
-    for (int source = channel->pattern.first_source; source < channel->pattern.end_source;
-         source++) {
-        if ((source != channel->rank) && (inputs[source] != NULL)) {
-            /* As a loop, this sets off the CPU's own prefetcher too. Unrolled, it is a fifth
-             * slower. */
+    for (int source = 0; source < channel->size; source++) {
+        if (source != channel->rank) {
+/* As a loop, this sets off the CPU's own prefetcher too. Unrolled, it is a fifth
+ * slower. */
 #pragma GCC unroll 1
             for (size_t at = 0; at < PIECE; at += CACHE_LINE) {
                 __builtin_prefetch((const char *)inputs[source] + ahead + at);
@@ -153,48 +169,17 @@ static ucc_status_t reduce_chunk(channel_t *channel, size_t bytes, fill_t *fill)
     return status;
 }
 
-/* Copies about [done, done + piece) of a source's chunk. The cuts move back to the result's cache
- * lines, which differ from block to block. */
-static void copy_piece(const stream_t *stream, span_t to, const char *from, size_t done,
-                       size_t piece)
-{
-    size_t skew  = (uintptr_t)to.at % CACHE_LINE;
-    size_t begin = (done == 0) ? 0 : done - skew;
-    size_t end   = (done + piece < to.bytes) ? done + piece - skew : to.bytes;
-
-    if (done < to.bytes) {
-        (stream->bypasses_cache ? copy_streaming : copy_plain)(to.at + begin, from + begin,
-                                                               end - begin);
-    }
-}
-
-static void copy_chunk(channel_t *channel, size_t bytes, fill_t *fill)
+static void copy_chunk(const channel_t *channel, size_t bytes)
 {
     const pattern_t *pattern = &channel->pattern;
-    const stream_t *stream   = &channel->stream;
-    bool interleaves         = drain_interleaves(channel);
-    size_t piece             = interleaves ? PIECE : bytes;
-    const void *inputs[CHANNEL_MAX_RANKS]; /* NULL where there is nothing to copy */
+    size_t read              = channel->stream.read;
 
     for (int source = pattern->first_source; source < pattern->end_source; source++) {
-        span_t block     = pattern_block_from(pattern, channel->call, source);
-        const char *from = (block.bytes > stream->read) ? input_from(channel, source) : NULL;
+        span_t block = pattern_block_from(pattern, channel->call, source);
+        size_t part  = block_clip(block, read, bytes);
 
-        inputs[source] = ((from == NULL) || (from == block.at + stream->read)) ? NULL : from;
-    }
-    for (size_t done = 0; done < bytes; done += piece) {
-        if (interleaves) {
-            take_turn(channel, inputs, done + piece, fill);
-        }
-        for (int source = pattern->first_source; source < pattern->end_source; source++) {
-            span_t block = pattern_block_from(pattern, channel->call, source);
-
-            if (inputs[source] != NULL) {
-                copy_piece(
-                    stream,
-                    (span_t){block.at + stream->read, block_clip(block, stream->read, bytes)},
-                    inputs[source], done, piece);
-            }
+        if (part > 0) {
+            copy_part(channel, source, block.at + read, input_from(channel, source), part);
         }
     }
 }
@@ -204,6 +189,6 @@ ucc_status_t drain_chunk(channel_t *channel, size_t bytes, fill_t *fill)
     if (channel->call->reducer != NULL) {
         return reduce_chunk(channel, bytes, fill);
     }
-    copy_chunk(channel, bytes, fill);
+    copy_chunk(channel, bytes);
     return UCC_OK;
 }

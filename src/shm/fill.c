@@ -54,6 +54,50 @@ static bool streams_into(const channel_t *channel, size_t pipe, size_t bytes)
     return stager_streams(&channel->stager, reader, bytes * channel_pipe_count(channel));
 }
 
+static span_t own_result(const channel_t *channel)
+{
+    return pattern_block_from(&channel->pattern, channel->call, channel->rank);
+}
+
+static const char *own_input(const channel_t *channel)
+{
+    return pattern_block_for(&channel->pattern, channel->call, channel->rank).at;
+}
+
+/* Non-temporal stores wait for memory, and meanwhile the own block can be copied for free. Only
+ * beside the last pipe: in place, its result may be what another pipe has yet to get. */
+static bool keeps_alongside(const channel_t *channel, const fill_t *fill)
+{
+    const stream_t *stream = &channel->stream;
+
+    return fill->streams && (fill->pipe + 1 == channel_pipe_count(channel)) &&
+           (stream->kept == stream->sent) && channel->pattern.keeps &&
+           (channel->call->reducer == NULL) && (own_result(channel).at != own_input(channel));
+}
+
+/* Writes all that is left of the chunk. */
+static void stream_and_keep(channel_t *channel, const fill_t *fill)
+{
+    stream_t *stream = &channel->stream;
+    span_t result    = own_result(channel);
+    const char *own  = own_input(channel);
+    size_t end       = min_size(stream->sent + fill->left, result.bytes);
+    size_t skew      = (uintptr_t)(result.at + stream->sent) % CACHE_LINE;
+
+    for (size_t done = 0; done < fill->left; done += PIECE) {
+        /* The own block is cut at its result's cache lines. */
+        size_t cut =
+            (done + PIECE < fill->left) ? min_size(stream->sent + done + PIECE - skew, end) : end;
+
+        copy_streaming(fill->to + done, fill->from + done, min_size(PIECE, fill->left - done));
+        if (cut > stream->kept) {
+            (stream->bypasses_cache ? copy_streaming : copy_plain)(
+                result.at + stream->kept, own + stream->kept, cut - stream->kept);
+            stream->kept = cut;
+        }
+    }
+}
+
 static void aim(const channel_t *channel, fill_t *fill)
 {
     const stream_t *stream = &channel->stream;
@@ -112,7 +156,11 @@ void fill_some(channel_t *channel, fill_t *fill, size_t most)
         size_t part = min_size(fill->left, most);
 
         if (part > 0) {
-            (fill->streams ? copy_streaming : copy_plain)(fill->to, fill->from, part);
+            if (keeps_alongside(channel, fill)) {
+                stream_and_keep(channel, fill); /* only reductions fill by parts */
+            } else {
+                (fill->streams ? copy_streaming : copy_plain)(fill->to, fill->from, part);
+            }
             fill->to += part;
             fill->from += part;
             fill->left -= part;
@@ -129,29 +177,15 @@ void fill_some(channel_t *channel, fill_t *fill, size_t most)
     }
 }
 
-/* Blocks that fit one chunk and their pipes, as those of most v calls do. */
+/* Short blocks that fit their pipes, as those of many v calls do. */
 static void fill_whole(channel_t *channel)
 {
-    stream_t *stream  = &channel->stream;
-    size_t n_pipes    = channel_pipe_count(channel);
-    bool has_streamed = false;
+    stream_t *stream = &channel->stream;
 
-    if (stream->to_send * n_pipes > SLOT_DATA) {
-        room_note_chunk(channel);
-    }
-    for (size_t pipe = 0; pipe < n_pipes; pipe++) {
+    for (size_t pipe = 0; pipe < channel_pipe_count(channel); pipe++) {
         span_t block = pipe_block(channel, pipe);
-        char *to     = stream->pipes + pipe * stream->window;
 
-        if (streams_into(channel, pipe, stream->to_send)) {
-            copy_streaming(to, block.at, block.bytes);
-            has_streamed = true;
-        } else {
-            copy_short(to, block.at, block.bytes);
-        }
-    }
-    if (has_streamed) {
-        copy_streaming_fence();
+        copy_short(stream->pipes + pipe * stream->window, block.at, block.bytes);
     }
     stream->sent = stream->to_send;
     atomic_store_explicit(&channel_own_slot(channel)->produced, EVERYTHING, memory_order_relaxed);
@@ -172,7 +206,8 @@ bool fill_open(channel_t *channel)
         lengths[pipe] = pipe_block(channel, pipe).bytes;
     }
     stream->may_send = stream->window;
-    if (stream->to_send <= min_size(stream->chunk, stream->window)) {
+    if ((stream->to_send <= stream->window) &&
+        (stream->to_send * channel_pipe_count(channel) < STAGER_LEAST)) {
         fill_whole(channel);
     } else if (fill_begin(channel, &fill)) {
         fill_some(channel, &fill, SIZE_MAX);

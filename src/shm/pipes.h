@@ -7,6 +7,9 @@
 /* As `produced` or in a position: the end of the call, however long it is. */
 #define EVERYTHING ((size_t)position_of(1, 0) - 1)
 
+/* Two copies overlap if they take turns of this length. */
+enum { PIECE = KIB };
+
 /* A chunk on its way into the pipes, one pipe after another. */
 typedef struct {
     size_t bytes; /* of each pipe; 0 once the chunk is published, or if there is none */
@@ -82,13 +85,13 @@ bool drain_whole(const channel_t *channel);
 /* How much can be read in one go from every source. */
 size_t drain_readable(const channel_t *channel);
 
-/* Whether chunks are best written and read in turns, a piece at a time. */
+/* Whether chunks are best written and reduced in turns, a piece at a time. */
 static inline bool drain_interleaves(const channel_t *channel)
 {
     return channel->stream.two_way && stager_streams(&channel->stager, NULL, channel->stream.chunk);
 }
 
-/* Copies or reduces that much into the result, and goes on with `fill` in between. */
+/* Copies or reduces that much into the result, and goes on with `fill` if it interleaves. */
 ucc_status_t drain_chunk(channel_t *channel, size_t bytes, fill_t *fill);
 
 #endif

@@ -56,14 +56,14 @@ static NOINLINE void measure_distance(channel_t *channel)
                                                                      : stager->reader + 1;
     } while ((stager->reader == channel->rank) || (stager->reader < pattern->first_reader));
     reader = &channel->members[stager->reader];
-    stager_measure(stager, &reader->page->beacon, &reader->distance, channel->lane.base);
+    stager_measure(stager, &reader->page->beacon, &reader->distance);
 }
 
 void room_note_chunk(channel_t *channel)
 {
     size_t n_pipes = channel->pattern.brief ? 1 : channel_pipe_count(channel);
 
-    if ((channel->lane.base != NULL) && unlikely(stager_is_curious(&channel->stager, n_pipes))) {
+    if (unlikely(stager_is_curious(&channel->stager, n_pipes))) {
         measure_distance(channel);
     }
 }

@@ -1,7 +1,5 @@
 #include "shm/stager.h"
 
-#include "shm/lane.h"
-
 #include <limits.h>
 
 #if defined(__x86_64__)
@@ -9,10 +7,8 @@
 #include <x86intrin.h>
 
 enum {
-    MAX_VOTES = 2, /* so one odd sample changes nothing, and three in a row do */
-    SETTLED_PAUSE =
-        32, /* chunks of a pipe between samples that agree: a sample costs up to 0.2 us */
-    CALIBRATIONS = 32
+    MAX_VOTES     = 2, /* so one odd sample changes nothing, and three in a row do */
+    SETTLED_PAUSE = 32 /* chunks of a pipe between samples that agree; one costs 0.5 us */
 };
 
 static uint64_t time_load(const _Atomic uint64_t *word, uint64_t *value)
@@ -28,35 +24,33 @@ static uint64_t time_load(const _Atomic uint64_t *word, uint64_t *value)
     return end - start;
 }
 
-static uint64_t time_miss(const void *line)
+static uint64_t time_miss(const beacon_t *beacon)
 {
     uint64_t value;
 
-    _mm_clflush(line);
+    _mm_clflush((const void *)&beacon->idle);
     _mm_mfence();
-    return time_load(line, &value);
+    return time_load(&beacon->idle, &value);
 }
 
-/* Most of the way from a load that hits to one that goes to the nearest memory. Pages differ in
- * that by a factor of two, and a distant one would make every core seem near. */
-static uint64_t calibrate(const char *lane)
+/* Memory is timed in the beacon's own page, since pages differ in distance by a factor of two. The
+ * estimate moves in small steps, and faster down than up: most odd samples are too slow. */
+static void time_memory(const beacon_t *beacon, distance_t *reader)
 {
-    _Alignas(2 * CACHE_LINE) _Atomic uint64_t line[2 * CACHE_LINE / sizeof(uint64_t)] = {0};
-    uint64_t hit = UINT64_MAX, miss = UINT64_MAX, value;
+    uint64_t known = reader->memory_ticks;
+    uint64_t ticks = time_miss(beacon);
 
-    for (size_t at = 0; at < LANE_BYTES; at += LANE_BYTES / CALIBRATIONS) {
-        miss = min_size(miss, time_miss(line));
-        miss = min_size(miss, time_miss(lane + at));
-        hit  = min_size(hit, time_load(line, &value));
+    if (known == 0) {
+        ticks = min_size(ticks, min_size(time_miss(beacon), time_miss(beacon)));
+    } else {
+        ticks = min_size(max_size(ticks, known - known / 8), known + known / 32 + 1);
     }
-    return hit + (max_size(miss, hit) - hit) * 7 / 8;
+    reader->memory_ticks = (uint32_t)ticks;
 }
 
-void stager_measure(stager_t *stager, const _Atomic uint64_t *beacon, distance_t *reader,
-                    const char *lane)
+void stager_measure(stager_t *stager, const beacon_t *beacon, distance_t *reader)
 {
-    static _Atomic uint64_t distant;
-    uint64_t value, ticks = time_load(beacon, &value);
+    uint64_t value, ticks = time_load(&beacon->count, &value);
     int vote;
 
     stager->countdown = 1;
@@ -64,10 +58,8 @@ void stager_measure(stager_t *stager, const _Atomic uint64_t *beacon, distance_t
         return;
     }
     reader->beacon = value;
-    if (atomic_load_explicit(&distant, memory_order_relaxed) == 0) {
-        atomic_store_explicit(&distant, calibrate(lane), memory_order_relaxed);
-    }
-    vote = (ticks > atomic_load_explicit(&distant, memory_order_relaxed)) ? 1 : -1;
+    time_memory(beacon, reader);
+    vote = (ticks > reader->memory_ticks - reader->memory_ticks / 8) ? 1 : -1;
     if (reader->votes == vote * MAX_VOTES) {
         stager->countdown = SETTLED_PAUSE;
     } else {
@@ -81,12 +73,10 @@ void stager_measure(stager_t *stager, const _Atomic uint64_t *beacon, distance_t
 #else
 
 /* Other CPUs have no non-temporal copy here, so there is nothing to choose. */
-void stager_measure(stager_t *stager, const _Atomic uint64_t *beacon, distance_t *reader,
-                    const char *lane)
+void stager_measure(stager_t *stager, const beacon_t *beacon, distance_t *reader)
 {
     (void)beacon;
     (void)reader;
-    (void)lane;
     stager->countdown = INT_MAX;
 }
 

@@ -13,10 +13,20 @@
 
 #include <stdatomic.h>
 
+/* Below this, the fence and the trip to memory cost more than they save. */
+enum { STAGER_LEAST = 3 * KIB };
+
+/* Two lines of a reader's page, for writers to time. */
+typedef struct {
+    _Alignas(2 * CACHE_LINE) _Atomic uint64_t count; /* changes with each chunk that it reads */
+    _Alignas(CACHE_LINE) _Atomic uint64_t idle;      /* never written, so it comes from memory */
+} beacon_t;
+
 /* What a writer has learnt of one reader. */
 typedef struct {
-    uint64_t beacon; /* as last seen */
-    int votes;       /* above zero for streaming, and zero while that is open */
+    uint64_t beacon;       /* as last seen */
+    int votes;             /* above zero for streaming, and zero while that is open */
+    uint32_t memory_ticks; /* of a load from memory, or 0 before the first sample */
 } distance_t;
 
 typedef struct {
@@ -41,16 +51,13 @@ static inline bool stager_is_curious(stager_t *stager, size_t n_pipes)
     return stager->countdown < 0;
 }
 
-/* Times a load of `beacon`. That counts only if its owner has changed it since the last time. The
- * first that counts in a process also times loads from the memory of `lane`. */
-void stager_measure(stager_t *stager, const _Atomic uint64_t *beacon, distance_t *reader,
-                    const char *lane);
+/* Times a load of `beacon`. That counts only if its owner has changed it since the last time. */
+void stager_measure(stager_t *stager, const beacon_t *beacon, distance_t *reader);
 
 /* For a chunk of `bytes` in all. `reader` is NULL for a pipe that has several. */
 static inline bool stager_streams(const stager_t *stager, const distance_t *reader, size_t bytes)
 {
-    /* Below this, the fence and the trip to memory cost more than they save. */
-    if (bytes < 3 * KIB) {
+    if (bytes < STAGER_LEAST) {
         return false;
     }
     return (((reader != NULL) && (reader->votes != 0)) ? reader->votes : stager->votes) > 0;

@@ -65,9 +65,10 @@ bool stream_open(channel_t *channel)
 
     measure_blocks(channel);
     stream->sent    = 0;
+    stream->kept    = 0;
     stream->read    = 0;
     stream->chunk   = round_down_to_units(channel->call, chunk_bytes(channel));
-    stream->two_way = (stream->to_send > 2 * stream->chunk) &&
+    stream->two_way = (channel->call->reducer != NULL) && (stream->to_send > 2 * stream->chunk) &&
                       (channel->pattern.end_source - channel->pattern.first_source > 1);
     return !channel->pattern.sends || fill_open(channel);
 }

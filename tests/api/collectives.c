@@ -52,10 +52,11 @@ static void large(team_t *world)
     sweep(world, UCC_DT_FLOAT64, doubles, COUNT_OF(doubles));
 }
 
-/* Chunks are written and read in turns, in pieces that end on each block's own cache lines. */
+/* Pipes are written in turns with a reduction or with the own block, in pieces that end on the
+ * result's cache lines. */
 static void distant_cores(team_t *world)
 {
-    static const size_t bytes[]  = {32769, 131073, 132095, 132161};
+    static const size_t bytes[]  = {20001, 32769, 33791, 132161};
     static const size_t floats[] = {32769, 150001};
 
     sweep(world, UCC_DT_UINT8, bytes, COUNT_OF(bytes));

@@ -11,7 +11,11 @@
 
 #include <cmocka.h>
 
-enum { SPREAD = (4 * CACHE_LINE) + 1, SPACE = KIB + SPREAD + (3 * CACHE_LINE), GUARD = 0xff };
+enum {
+    SPREAD = (9 * CACHE_LINE) + 1,
+    SPACE  = (16 * KIB) + SPREAD + (3 * CACHE_LINE),
+    GUARD  = 0xff
+};
 
 typedef void copy_t(void *to, const void *from, size_t bytes);
 
@@ -65,6 +69,9 @@ static void plain(void **state)
     (void)state;
     sweep(copy_plain, 0);
     sweep(copy_plain, KIB - 1);
+    sweep(copy_short, 0);
+    sweep(copy_short, KIB - 1);
+    sweep(copy_from_memory, (16 * KIB) - 1);
 }
 
 int main(int argc, char **argv)
