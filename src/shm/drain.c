@@ -116,13 +116,12 @@ static const char *input_from(const channel_t *channel, int source)
            pipe_wrap(channel->stream.read, window);
 }
 
-/* Asks for the piece of each remote input that lies `ahead` bytes on, and writes one of its own. */
+/* Asks for the piece of each remote input that lies `ahead` bytes on, and writes one of its own.
+ * As a loop the prefetches set off the CPU's own prefetcher too. Unrolled, it is a fifth slower. */
 static void take_turn(channel_t *channel, const void *const *inputs, size_t ahead, fill_t *fill)
 {
     for (int source = 0; source < channel->size; source++) {
         if (source != channel->rank) {
-/* As a loop, this sets off the CPU's own prefetcher too. Unrolled, it is a fifth
- * slower. */
 #pragma GCC unroll 1
             for (size_t at = 0; at < PIECE; at += CACHE_LINE) {
                 __builtin_prefetch((const char *)inputs[source] + ahead + at);
