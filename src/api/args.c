@@ -396,13 +396,28 @@ static ALWAYS_INLINE ucc_status_t read_buffers(reader_t *reader, const ucc_coll_
     }
 }
 
+/* Every store here must reach the cache before the call's stamp can, so none is made twice. */
+static ALWAYS_INLINE void call_init(call_t *call, coll_t coll, const team_t *team, bool sets_blocks)
+{
+    call->coll     = coll;
+    call->rank     = team->rank;
+    call->size     = team->size;
+    call->root     = 0;
+    call->reducer  = NULL;
+    call->divisor  = 1;
+    call->in_place = false;
+    if (!sets_blocks) {
+        call->src = call->dst = (layout_t){0};
+    }
+}
+
 static ALWAYS_INLINE ucc_status_t read_call(const ucc_coll_args_t *args, request_t *request,
                                             extras_t *extras, coll_t coll, bool hurries)
 {
     const team_t *team = request->team;
     reader_t reader = {.request = request, .extras = extras, .hurries = hurries, .op = UCC_OP_LAST};
 
-    request->call   = (call_t){.coll = coll, .rank = team->rank, .size = team->size, .divisor = 1};
+    call_init(&request->call, coll, team, hurries && (coll != COLL_BARRIER));
     request->record = (record_t){.coll = (uint8_t)coll, .op = RECORD_NO_OP};
     reader.flags    = (args->mask & UCC_COLL_ARGS_FIELD_FLAGS) ? args->flags : 0;
     if (COLLS_ROOTED & (1U << coll)) {
@@ -469,7 +484,7 @@ static ALWAYS_INLINE ucc_status_t read_in_a_hurry(const ucc_coll_args_t *args, r
 
 ucc_status_t args_read(const ucc_coll_args_t *args, request_t *request)
 {
-    switch (args->coll_type) {
+    switch (__builtin_expect(args->coll_type, UCC_COLL_TYPE_ALLREDUCE)) {
     case UCC_COLL_TYPE_ALLGATHER:
         return read_in_a_hurry(args, request, COLL_ALLGATHER);
     case UCC_COLL_TYPE_ALLREDUCE:

@@ -33,9 +33,10 @@ static inline bool prepare_is_plain(const request_t *request, const extras_t *ex
 {
     const team_t *team = request->team;
 
-    return team->plain && !(request->flags & (REQUEST_PERSISTENT | REQUEST_IN_SET)) &&
-           !extras->empty && !extras->tagged && (extras->packings == NULL) &&
-           (extras->on_device == 0) && plan_is_direct(&team->topology, &request->call);
+    return likely(team->plain) &&
+           likely(!(request->flags & (REQUEST_PERSISTENT | REQUEST_IN_SET))) &&
+           likely(!extras->empty) && !extras->tagged && (extras->packings == NULL) &&
+           (extras->on_device == 0) && likely(plan_is_direct(&team->topology, &request->call));
 }
 
 /* These two complete a request, and take the team's next number if they succeed. */

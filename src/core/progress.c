@@ -474,7 +474,7 @@ void request_post(request_t *request)
     wake_watchers(context, team);
     if (unlikely(status != UCC_OK)) {
         keep_running(context, request, signature, status);
-    } else if (request->callback.cb != NULL) {
+    } else if (unlikely(request->callback.cb != NULL)) {
         succeed_with_callback(context, request);
     } else {
         succeed(context, request);

@@ -15,7 +15,7 @@ void copy_plain(void *to, const void *from, size_t bytes);
 /* The same, where a word or two is likely: a call costs more than those. */
 static ALWAYS_INLINE void copy_short(void *to, const void *from, size_t bytes)
 {
-    if (bytes - 8 <= 8) {
+    if (likely(bytes - 8 <= 8)) {
         memcpy(to, from, 8);
         memcpy((char *)to + bytes - 8, (const char *)from + bytes - 8, 8);
     } else if (bytes == 4) {

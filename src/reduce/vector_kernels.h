@@ -166,7 +166,7 @@ static ALWAYS_INLINE void fold(char *result, const void *const *inputs, int n_in
     }                                                                                              \
     static NOINLINE KERNEL(name)                                                                   \
     {                                                                                              \
-        if ((n_inputs >= 2) && (bytes == WORD_BYTES)) {                                            \
+        if (likely((n_inputs >= 2) && (bytes == WORD_BYTES))) {                                    \
             fold_pieces(result, inputs, n_inputs, 1, 0, 1, WORD_BYTES, load, combine, keep,        \
                         store);                                                                    \
             return UCC_OK;                                                                         \

@@ -145,7 +145,7 @@ static ALWAYS_INLINE ucc_status_t brief_read(channel_t *channel, unsigned shape,
         brief_list_inputs(channel, shape, call, inputs);
     }
     status = collect_stamps(channel, pattern, first, polls);
-    if ((status != UCC_OK) || (call->dst.block == 0) || (pattern->end_source == 0)) {
+    if (unlikely(status != UCC_OK) || (call->dst.block == 0) || (pattern->end_source == 0)) {
         return status;
     }
     return brief_receive(channel, shape, pattern, inputs);
@@ -241,6 +241,20 @@ static NOINLINE ucc_status_t start_any(channel_t *channel, unsigned polls)
     return channel_progress(channel, polls);
 }
 
+static ALWAYS_INLINE void begin_in_slot(channel_t *channel, unsigned shape, const call_t *call)
+{
+    slot_t *slot = channel_own_slot(channel);
+
+    if (unlikely((shape & VARIES) || (shape_bytes(shape, call) > SLOT_DATA) ||
+                 !has_free_slot(channel))) {
+        channel->state = CHANNEL_ROOM;
+        return;
+    }
+    brief_send(channel, shape, call);
+    stamp_slot(channel, slot);
+    mark_lane(channel);
+}
+
 void channel_begin(channel_t *channel, const call_t *call, uint64_t signature)
 {
     unsigned shape = shapes[call->coll];
@@ -250,14 +264,11 @@ void channel_begin(channel_t *channel, const call_t *call, uint64_t signature)
     channel->stamp =
         (channel->history & ~(uint64_t)STAMP_NUMBER) | ((channel->calls + 1) & STAMP_NUMBER);
     channel->call = call;
-    if (unlikely((shape & VARIES) || (shape_bytes(shape, call) > SLOT_DATA) ||
-                 !has_free_slot(channel))) {
-        channel->state = CHANNEL_ROOM;
-        return;
+    if (likely((shape & ~(GATHERS | REDUCES)) == 0)) {
+        begin_in_slot(channel, 0, call); /* all send one block to all */
+    } else {
+        begin_in_slot(channel, shape & ~SPILLS, call);
     }
-    brief_send(channel, shape & ~SPILLS, call);
-    stamp_slot(channel, channel_own_slot(channel));
-    mark_lane(channel);
 }
 
 /* The steps that channel_progress() would take after the stamp, compiled for one collective. */
