@@ -396,7 +396,7 @@ static ALWAYS_INLINE ucc_status_t read_buffers(reader_t *reader, const ucc_coll_
     }
 }
 
-/* Every store here must reach the cache before the call's stamp can, so none is made twice. */
+/* Each store here delays the call's stamp, so layouts that are sure to be set are not cleared. */
 static ALWAYS_INLINE void call_init(call_t *call, coll_t coll, const team_t *team, bool sets_blocks)
 {
     call->coll     = coll;

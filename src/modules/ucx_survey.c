@@ -50,13 +50,17 @@ static bool stays_on_host(const char *resource)
 bool ucx_has_only_tcp(ucp_context_h context)
 {
     char *text = describe(context), *rest = text;
-    bool only_tcp = (text != NULL);
+    bool has_tcp = false, has_other = false;
 
-    for (const char *name; only_tcp && ((name = next_resource(&rest)) != NULL);) {
-        only_tcp = (strncmp(name, "tcp/", 4) == 0) || stays_on_host(name);
+    for (const char *name; (name = next_resource(&rest)) != NULL;) {
+        if (strncmp(name, "tcp/", 4) == 0) {
+            has_tcp = true;
+        } else if (!stays_on_host(name)) {
+            has_other = true;
+        }
     }
     free(text);
-    return only_tcp;
+    return has_tcp && !has_other;
 }
 
 const char *net_survey(const char *devices, char *version, char *transports, size_t size)
