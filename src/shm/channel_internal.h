@@ -90,7 +90,7 @@ size_t room_find(channel_t *channel);
 /* NULL while earlier calls' data is in the way. It never waits for another team. */
 char *room_claim(channel_t *channel, size_t bytes);
 
-/* Call before each chunk is written. Now and then it measures the distance to a reader. */
+/* Call before a chunk that might be streamed. Now and then it measures the distance to a reader. */
 void room_note_chunk(channel_t *channel);
 
 /* Takes back from their last readers the lines that one more call of `bytes` would write. */

@@ -48,7 +48,7 @@ static ALWAYS_INLINE void copy_part(const channel_t *channel, int source, char *
         copy_streaming(to + kept, from + kept, bytes - kept);
     } else if (!is_own &&
                stager_streams(&channel->stager, &channel->members[source].distance, bytes)) {
-        copy_from_memory(to, from, bytes); /* it streams to us if we would to it */
+        copy_from_memory(to, from, bytes); /* a guess: only writers measure distance */
     } else {
         copy_short(to + kept, from + kept, bytes - kept);
     }

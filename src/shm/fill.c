@@ -82,7 +82,7 @@ static void stream_and_keep(channel_t *channel, const fill_t *fill)
     span_t result    = own_result(channel);
     const char *own  = own_input(channel);
     size_t end       = min_size(stream->sent + fill->left, result.bytes);
-    size_t skew      = (uintptr_t)(result.at + stream->sent) % CACHE_LINE;
+    size_t skew      = ((uintptr_t)result.at + stream->sent) % CACHE_LINE;
 
     for (size_t done = 0; done < fill->left; done += PIECE) {
         /* The own block is cut at its result's cache lines. */

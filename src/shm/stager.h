@@ -19,7 +19,7 @@ enum { STAGER_LEAST = 3 * KIB };
 /* Two lines of a reader's page, for writers to time. */
 typedef struct {
     _Alignas(2 * CACHE_LINE) _Atomic uint64_t count; /* changes with each chunk that it reads */
-    _Alignas(CACHE_LINE) _Atomic uint64_t idle;      /* never written, so it comes from memory */
+    _Alignas(CACHE_LINE) _Atomic uint64_t idle;      /* never written: flushed, and then timed */
 } beacon_t;
 
 /* What a writer has learnt of one reader. */
@@ -41,7 +41,7 @@ static inline void stager_init(stager_t *stager, option_switch_t setting)
     *stager = (stager_t){.setting = setting, .votes = (setting == SWITCH_YES)};
 }
 
-/* Call once a chunk. */
+/* Call once for each chunk that might be streamed. */
 static inline bool stager_is_curious(stager_t *stager, size_t n_pipes)
 {
     if (stager->setting != SWITCH_AUTO) {
